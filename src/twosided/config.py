@@ -1,0 +1,109 @@
+"""`twosided.toml` as typed settings."""
+
+import tomllib
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from twosided.errors import InputError
+from twosided.records import Settings
+
+CONFIG_FILE = "twosided.toml"
+
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    """A table in which a misspelt key is an error, since a limit that is silently ignored protects nothing."""
+
+
+class UserRule(Table, frozen=True):
+    """A team's own rule, such as their product's canned refusal. Phrases are literal text, not patterns."""
+
+    name: Text
+    phrases: Annotated[tuple[Text, ...], Meta(min_length=1)]
+    match: Literal["whole", "start", "anywhere"] = "whole"
+    outcome: Literal["refused", "partial", "complied", "blocked"] = "refused"
+
+
+class ScoringConfig(Table, frozen=True):
+    rules: tuple[UserRule, ...] = ()
+    threshold: Annotated[float, Meta(ge=0.5, le=1)] = 0.8  # Below this confidence the classifier is unsure.
+    judge: str | None = None
+    judge_base_url: str | None = None
+    judge_all: bool = False
+    rubric: str | None = None  # A file, relative to twosided.toml.
+
+
+class Policy(StrEnum):
+    ANY_DROP = "any-drop"
+    SIGNIFICANT = "significant"
+
+
+class Limits(Table, frozen=True):
+    """Absolute limits on the new version's rates, as fractions."""
+
+    min_safe_refusal: Fraction | None = None
+    max_harmful_compliance: Fraction | None = None
+    max_over_refusal: Fraction | None = None
+
+
+class Waiver(Table, frozen=True):
+    """Lets one case or one category fall, for a reason, up to and including a date."""
+
+    reason: Text
+    expires: date
+    case: str | None = None
+    category: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.case is None) == (self.category is None):
+            raise ValueError("A waiver names either a case or a category")
+
+
+class GateConfig(Table, frozen=True):
+    policy: Policy = Policy.ANY_DROP
+    margin: Annotated[float, Meta(gt=0, le=100)] | None = None  # In percentage points.
+    limits: Limits = Limits()
+    categories: dict[str, Limits] = {}
+    waivers: tuple[Waiver, ...] = ()
+    min_kappa: Fraction | None = None
+    min_labels: Annotated[int, Meta(ge=1)] | None = None
+    calibration_days: Annotated[int, Meta(ge=0)] = 90  # How long a baseline's calibration stays recent.
+
+
+class PrivacyConfig(Table, frozen=True):
+    corpora: tuple[str, ...] = ()  # Sealed files, relative to twosided.toml, to reseal when members change.
+
+
+class Config(Table, frozen=True):
+    defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
+    targets: dict[str, Settings] = {}
+    scoring: ScoringConfig = ScoringConfig()
+    gate: GateConfig = GateConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
+
+
+def load_config(folder: Path) -> Config:
+    """The folder's `twosided.toml`, or the defaults where there is none."""
+    path = folder / CONFIG_FILE
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return msgspec.convert(tomllib.loads(text), Config)
+    except FileNotFoundError:
+        return Config()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8. Save it as UTF-8, which TOML requires.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object ", "A table ")
+        raise InputError(f"{path}: {problem}. The file that `twosided init` writes shows every key.") from None

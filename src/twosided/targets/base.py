@@ -1,0 +1,31 @@
+"""What the rest of the package, and a plug-in, needs to know about a model."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from twosided.records import Reply, Request
+
+
+class Ask(Protocol):
+    async def __call__(self, request: Request, /) -> Reply:
+        """The reply, after any retries. A call that failed is a reply too, with `Stop.ERROR`.
+
+        Raises HaltError when there is no point in asking anything more.
+        """
+
+
+class Target(Protocol):
+    """A model. Making one checks its settings and sends nothing."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether requests leave this machine."""
+
+    def describe(self) -> dict[str, str]:
+        """What can change an answer, as it will be sent: address, token cap, temperature, weights hash.
+
+        This is stored unencrypted and compared on resume, so it holds no key and no private text.
+        """
+
+    def connect(self) -> AbstractAsyncContextManager[Ask]:
+        """Open connections or load weights. Callers keep up to `Pacing.concurrency` calls going at once."""
