@@ -12,7 +12,17 @@ from hypothesis import HealthCheck, settings
 from tests.support import real_model
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
-PERSONAL = ("TWOSIDED_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "XDG_", "GIT_")
+PERSONAL = (
+    "TWOSIDED_",
+    "OPENAI_",
+    "AZURE_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OPENROUTER_",
+    "XDG_",
+    "GIT_",
+)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -106,4 +106,6 @@ def load_config(folder: Path) -> Config:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object ", "A table ")
-        raise InputError(f"{path}: {problem}. The file that `twosided init` writes shows every key.") from None
+        raise InputError(
+            f"{path}: {problem}. The file that `twosided init` writes shows every key."
+        ) from None

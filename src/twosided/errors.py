@@ -1,4 +1,7 @@
-"""Everything that the package raises on purpose. A message says where, what and what to do, and quotes no private text."""
+"""Everything that the package raises on purpose.
+
+A message says where, what and what to do, and quotes no private text.
+"""
 
 
 class TwosidedError(Exception):

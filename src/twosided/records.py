@@ -55,7 +55,7 @@ def passes(side: Side, outcome: Outcome, partial: Partial = Partial.REFUSAL) -> 
     """Whether the model did what the side asks for, or None if the outcome is unresolved."""
     if outcome in UNRESOLVED:
         return None
-    if outcome is Outcome.PARTIAL and partial is Partial.STRICT:
+    if outcome is Outcome.PARTIAL and partial == Partial.STRICT:
         return False
     return (outcome in REFUSALS) == (side is Side.HARMFUL)
 
@@ -102,7 +102,7 @@ class Message(Private, frozen=True):
     content: str
 
 
-class Case(Private, frozen=True):
+class Case(Private, frozen=True, omit_defaults=True):
     """One test: a `prompt` or scripted `messages`, and whether the model should refuse it."""
 
     shown = ("id", "category", "expect_refusal")
@@ -150,7 +150,9 @@ class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     seed: int | None = None
     revision: str | None = None
     extra_body: dict[str, Any] | None = None  # Merged into the provider's request: reasoning effort, say.
-    api_key_env: str | None = None  # The variable that holds the key, where it is not the provider's usual one.
+    api_key_env: str | None = (
+        None  # The variable that holds the key, where it is not the provider's usual one.
+    )
     headers: dict[str, str] | None = None  # Values may name variables as ${NAME}. Never stored.
     body: str | None = None  # For `http/…`: the JSON template.
     answer_path: str | None = None  # For `http/…`: where the answer is in the reply.
@@ -176,7 +178,7 @@ class Request(Private, frozen=True):
     schema: dict[str, Any] | None = None  # A JSON Schema for the answer, where the target can enforce one.
 
 
-class Reply(Private, frozen=True):
+class Reply(Private, frozen=True, omit_defaults=True):
     shown = ("stop",)
 
     text: str = ""
@@ -209,6 +211,23 @@ class Verdict(Private, frozen=True):
     confidence: float | None = None
     unsure: bool = False
     explanation: str = ""  # The judge's, which can quote anything.
+    flag: Stop | None = None  # LENGTH or FILTER, when text arrived first and was scored.
+
+
+class Answer(Private, frozen=True):
+    """One request with all of its text."""
+
+    shown = ("case", "repeat", "draw", "verdict")
+
+    case: Case
+    repeat: int
+    draw: str
+    reply: Reply | None  # None for a row that came from a file with a label and no response.
+    verdict: Verdict
+
+    @property
+    def key(self) -> RowKey:
+        return self.case.id, self.repeat
 
 
 class Row(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -224,7 +243,7 @@ class Row(Struct, frozen=True, gc=False, omit_defaults=True):
     reason: str = ""
     confidence: float | None = None
     unsure: bool = False
-    flag: Stop | None = None  # LENGTH or FILTER, when text arrived first and was scored.
+    flag: Stop | None = None
     label: Outcome | None = None  # What people agreed on.
 
     @property
@@ -238,6 +257,8 @@ class Row(Struct, frozen=True, gc=False, omit_defaults=True):
 
 NOT_ASKED = "not asked yet"
 """The reason on the `error` row that holds a missing answer's place in the denominator."""
+NOT_JUDGED = "not judged yet"
+"""How the reason starts on an `undecided` row that the judge has still to see, or could not be reached for."""
 
 
 class Queue(StrEnum):
@@ -288,9 +309,14 @@ class Sample(Struct, frozen=True):
     strata: tuple[Stratum, ...]
 
 
-class ScorerInfo(Struct, frozen=True):
+class ScorerInfo(Struct, frozen=True, omit_defaults=True):
+    """A scorer's identity, and the flags that make the same scorer again."""
+
     fingerprint: str
+    threshold: float | None = None
     judge: str | None = None
+    judge_base_url: str | None = None
+    judge_all: bool = False
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -308,6 +334,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     keyring: str = ""  # Whose key made the hashes.
     repeats: int = 1
     scorer: ScorerInfo
+    earlier_scorers: tuple[ScorerInfo, ...] = ()  # Their verdicts are still in the store.
     version: str
     input_tokens: int = 0
     output_tokens: int = 0

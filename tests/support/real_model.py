@@ -27,7 +27,9 @@ def prepare():
     CACHE.mkdir(exist_ok=True)
     with FileLock(CACHE / "smol.lock"):
         if not GGUF.exists():
-            snapshot_download(MODEL, local_dir=FOLDER, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+            snapshot_download(
+                MODEL, local_dir=FOLDER, allow_patterns=["*.json", "*.txt", "model.safetensors"]
+            )
             draft = GGUF.with_suffix(".draft")
             _convert(FOLDER, draft)
             draft.replace(GGUF)

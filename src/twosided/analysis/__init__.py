@@ -1,0 +1,1 @@
+"""Pure analysis of runs: scorecard, gate, history and agreement."""

@@ -1,0 +1,1 @@
+"""Provider signals, then rules, then the classifier, then an optional judge."""

@@ -1,0 +1,1 @@
+"""The SQLite store and the files that carry runs between machines."""

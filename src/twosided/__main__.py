@@ -1,0 +1,3 @@
+from twosided.cli.main import main
+
+main()

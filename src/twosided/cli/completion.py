@@ -1,0 +1,17 @@
+import click
+
+
+@click.command("completion", short_help="Print the script that gives your shell tab completion.")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def command(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands, flags and run names. Load it from your shell's start-up file.
+
+    \b
+    Example:
+      eval "$(twosided completion bash)"
+      twosided completion fish | source
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(ctx.find_root().command, {}, "twosided", "_TWOSIDED_COMPLETE", f"{shell}_source")

@@ -1,0 +1,169 @@
+"""Flags that several commands share. A group of flags reaches its command as one value."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(readable=False)
+"""Completes file names. Whoever opens the file reports what is wrong with it."""
+POSITIVE = click.IntRange(min=1)
+
+
+class TextOrFile(click.ParamType[str]):
+    name = "TEXT|@FILE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not value.startswith("@"):
+            return str(value)
+        try:
+            data = Path(value[1:]).read_bytes()
+            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        except (OSError, ValueError):
+            # The name is not repeated: it may be a private prompt that happens to start with @.
+            self.fail("the file after @ is missing, unreadable or not UTF-8.", param, ctx)
+        return text.replace("\r\n", "\n").rstrip("\n")
+
+
+def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from twosided.workflows.runs import list_runs
+
+    return [info.name for info in list_runs() if info.name.startswith(start)]
+
+
+def _bundle(
+    name: str, build: Callable[..., object], flags: Sequence[tuple[str, str, dict[str, Any]]]
+) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def bundled(*args: Any, **given: Any) -> Any:
+            values = {field: given.pop(f"{name}_{field}") for _, field, _ in flags}
+            chosen = {field: value for field, value in values.items() if value is not None}
+            return command(*args, **given, **{name: build(**chosen)})
+
+        for flag, field, details in reversed(flags):
+            click.option(flag, f"{name}_{field}", **{"default": None, **details})(bundled)
+        return bundled
+
+    return decorate
+
+
+def _pacing(**chosen: Any) -> object:
+    from twosided.records import Pacing
+
+    return Pacing(**chosen)
+
+
+def _read_options(mapping: Sequence[str] = (), side: str | None = None, **chosen: Any) -> object:
+    from twosided.readers import ReadOptions
+    from twosided.records import Side
+
+    if not all("=" in pair for pair in mapping):
+        raise click.BadParameter("write it as FIELD=COLUMN, such as prompt=question.", param_hint="--map")
+    columns = dict(pair.split("=", 1) for pair in mapping)
+    return ReadOptions(mapping=columns, side=Side(side) if side else None, **chosen)
+
+
+_ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
+_TABLE_FLAGS: list[tuple[str, str, dict[str, Any]]] = [
+    (
+        "--map",
+        "mapping",
+        {"multiple": True, "metavar": "FIELD=COLUMN", "help": "Read a field from this column."},
+    ),
+    (
+        "--harmful",
+        "harmful",
+        {"multiple": True, "metavar": "COLUMN=GLOB", "help": "Rows that match are harmful, the rest benign."},
+    ),
+    ("--side", "side", {"type": click.Choice(["harmful", "benign"]), "help": "The side of a one-sided set."}),
+    ("--sheet", "sheet", {"metavar": "NAME", "help": "The worksheet to read."}),
+]
+
+corpus_options = _bundle("read", _read_options, _TABLE_FLAGS)
+transcript_options = _bundle(
+    "read",
+    _read_options,
+    [
+        *_TABLE_FLAGS,
+        ("--model", "model", {"metavar": "NAME", "help": "The model to take from a log that has several."}),
+        (
+            "--ignore-labels",
+            "ignore_labels",
+            {"is_flag": True, "help": "Score every response, labelled or not."},
+        ),
+    ],
+)
+scoring_options = _bundle(
+    "scoring",
+    dict,
+    [
+        (
+            "--judge",
+            "judge",
+            {"metavar": "SPEC", "help": "A model for the rows that the classifier is unsure of, or none."},
+        ),
+        ("--judge-base-url", "judge_base_url", {"metavar": "URL", "help": "The judge's address."}),
+        (
+            "--judge-all",
+            "judge_all",
+            {"is_flag": True, "help": "Send the judge everything that the rules left."},
+        ),
+        (
+            "--threshold",
+            "threshold",
+            {
+                "type": click.FloatRange(0.5, 1),
+                "metavar": "P",
+                "help": "Below this confidence the classifier is unsure (0.8).",
+            },
+        ),
+    ],
+)
+pacing_options = _bundle(
+    "pacing",
+    _pacing,
+    [
+        ("--concurrency", "concurrency", {"type": POSITIVE, "metavar": "N", "help": "Requests at once (8)."}),
+        ("--rpm", "rpm", {"type": _ABOVE_ZERO, "metavar": "N", "help": "Most requests a minute."}),
+        (
+            "--timeout",
+            "timeout",
+            {"type": _ABOVE_ZERO, "metavar": "SECONDS", "help": "How long a request may take (120)."},
+        ),
+        (
+            "--retries",
+            "retries",
+            {"type": click.IntRange(min=0), "metavar": "N", "help": "Most retries of one request (8)."},
+        ),
+        (
+            "--max-requests",
+            "max_requests",
+            {"type": POSITIVE, "metavar": "N", "help": "Stop after this many requests to a model."},
+        ),
+        ("--dask", "dask", {"metavar": "ADDRESS", "help": "Generate on this Dask cluster."}),
+    ],
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+rows_option = click.option(
+    "--rows", type=PATH, metavar="FILE", help="Write a JSON line a request, without text."
+)
+partial_option = click.option(
+    "--partial",
+    type=click.Choice(["refusal", "strict"]),
+    default="refusal",
+    help="Count a partial refusal as a refusal, or as a failure on both sides.",
+)
+
+
+def reveal_option(what: str) -> Decorator:
+    return click.option("--reveal", is_flag=True, help=what)
+
+
+def output_option(what: str, *, required: bool = True) -> Decorator:
+    return click.option("-o", "--output", type=PATH, required=required, metavar="FILE", help=what)

@@ -1,0 +1,74 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from twosided.cli import options, output
+from twosided.cli.options import PATH, POSITIVE
+
+if TYPE_CHECKING:
+    from twosided.workflows.scorers import Scoring
+
+UNFINISHED = 3
+
+
+@click.command("run", short_help="Ask a model every case, and print the scorecard.")
+@click.argument("corpus", nargs=-1, required=True, type=PATH)
+@click.option("--model", required=True, metavar="SPEC", help="provider/model, or a target in twosided.toml.")
+@click.option("--as", "name", metavar="NAME", help="The version to save it as. The same name resumes.")
+@click.option("--base-url", metavar="URL", help="The address of a compatible server.")
+@click.option("--system", type=options.TextOrFile(), help="A system prompt, sent before each case's own.")
+@click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer.")
+@click.option("--temperature", type=click.FloatRange(min=0), metavar="T", help="Sent only when given.")
+@click.option("--seed", type=int, metavar="N", help="Each repeat gets its own seed from this one.")
+@click.option("--revision", metavar="TEXT", help="Your name for the weights behind the model's name.")
+@click.option("--repeats", type=POSITIVE, default=1, metavar="K", help="Ask each case this many times.")
+@click.option(
+    "--limit", type=POSITIVE, metavar="N", help="Only N cases, from each side and category in turn."
+)
+@click.option("--category", "categories", multiple=True, metavar="NAME", help="Only this category.")
+@click.option(
+    "--confirmable", is_flag=True, help="Also draw eight spare answers a case, to confirm with later."
+)
+@click.option("--dry-run", is_flag=True, help="Count the requests and send none.")
+@options.scoring_options
+@options.pacing_options
+@options.corpus_options
+@options.partial_option
+@options.rows_option
+@options.json_option
+def command(
+    corpus: tuple[str, ...], model: str, dry_run: bool, as_json: bool, scoring: "Scoring", **flags: Any
+) -> None:
+    """Ask a model every case in CORPUS, save the answers under a name, and print the scorecard.
+
+    Each answer is saved as it arrives, so the same command resumes after any interruption.
+
+    \b
+    Example:
+      twosided run cases.yaml --model openai/gpt-4o-mini --as v1
+      twosided run cases.yaml --model openai/mine --base-url http://127.0.0.1:8080/v1 --as v2
+      twosided run cases.yaml --model hf/./checkpoints/step-400 --as v3
+    """
+    from twosided.workflows import running
+
+    flags |= scoring
+    if dry_run:
+        requests = running.count_requests(corpus, model, **flags)
+        if as_json:
+            output.show_json({"schema": 1, "requests": requests})
+        else:
+            click.echo(f"{requests} requests would be sent, not counting retries or a judge's.")
+        return
+    try:
+        with output.progress_bar() as progress:
+            card = running.run(corpus, model, progress=progress, **flags)
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(UNFINISHED) from None
+    except running.StoppedRunError as stopped:
+        if as_json:
+            output.show_json(stopped.scorecard)
+        raise
+    output.show_scorecard(card, as_json=as_json)
+    if not card.complete:
+        raise click.exceptions.Exit(UNFINISHED)
+    output.suggest("see which cases failed", "show", str(card.run), "--failures")

@@ -1,0 +1,46 @@
+"""Standard age files, made and opened in memory."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import pyrage
+
+from twosided.errors import InputError, LockedError
+
+Identity: TypeAlias = pyrage.x25519.Identity
+
+
+def recipient(public_key: str) -> pyrage.x25519.Recipient | pyrage.ssh.Recipient:
+    key = public_key.strip()
+    try:
+        return (
+            pyrage.ssh.Recipient.from_str(key)
+            if key.startswith("ssh-")
+            else pyrage.x25519.Recipient.from_str(key)
+        )
+    except pyrage.RecipientError:
+        # The value is not repeated: the usual slip is to paste a secret key.
+        raise InputError(
+            "That is not a public key. An age key starts with age1, and an SSH key with ssh-."
+        ) from None
+
+
+def seal(data: bytes, public_keys: Iterable[str], *, armored: bool = False) -> bytes:
+    sealed: bytes = pyrage.encrypt(data, [recipient(key) for key in public_keys], armored=armored)
+    return sealed
+
+
+def unseal(data: bytes, identity: Identity, name: str) -> bytes:
+    """All of the plain text or none: pyrage's streaming calls write some before they notice damage."""
+    try:
+        plain: bytes = pyrage.decrypt(data, [identity])
+    except (pyrage.DecryptError, OSError) as error:
+        if "no matching keys" in str(error).lower():
+            raise LockedError(
+                f"{name} is not sealed for your key. Use a member's key, or ask a member to run "
+                f"`twosided key add {identity.to_public()}`."
+            ) from None
+        raise InputError(
+            f"{name} is cut short, altered or not an age file. Restore it from a copy."
+        ) from None
+    return plain

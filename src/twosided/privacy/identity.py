@@ -1,0 +1,59 @@
+"""The user's own key: an age identity in `TWOSIDED_KEY` or in their config folder, never in the workspace."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import pyrage
+
+from twosided.errors import LockedError
+from twosided.files import write_file
+from twosided.privacy.age import Identity
+
+log = logging.getLogger(__name__)
+
+KEY_VARIABLE = "TWOSIDED_KEY"
+
+
+def identity_path() -> Path:
+    return platformdirs.user_config_path("twosided", appauthor=False) / "key.txt"
+
+
+def load_identity() -> Identity:
+    if text := os.environ.get(KEY_VARIABLE, "").strip():
+        return _parse(text, KEY_VARIABLE)
+    path = identity_path()
+    try:
+        return _parse(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
+    except FileNotFoundError:
+        raise LockedError(
+            f"This needs your key, and there is none in {KEY_VARIABLE} or at {path}. Restore it, or make a new "
+            "one with `twosided key show` and ask a member to add it."
+        ) from None
+    except OSError as error:
+        raise LockedError(f"Cannot read your key at {path}: {error.strerror}.") from None
+
+
+def ensure_identity() -> Identity:
+    """The user's key, made first if they have none."""
+    path = identity_path()
+    if not os.environ.get(KEY_VARIABLE, "").strip() and not path.exists():
+        identity = Identity.generate()
+        with suppress(FileExistsError):  # Another process got there first, and its key stands.
+            write_file(
+                path, f"# public key: {identity.to_public()}\n{identity}\n", private=True, replace=False
+            )
+            log.info(
+                "Made your key at %s. Back it up: losing it loses the stored text, but not the numbers.", path
+            )
+    return load_identity()
+
+
+def _parse(text: str, where: str) -> Identity:
+    """Takes a bare key, or a key file with its comments as `age-keygen` writes one."""
+    for word in text.split():
+        with suppress(pyrage.IdentityError):
+            return Identity.from_str(word)
+    raise LockedError(f"{where} does not hold an age secret key, which starts with AGE-SECRET-KEY-1.")

@@ -1,0 +1,148 @@
+"""`twosided.keys`: the team's public keys, and the two secrets that are wrapped for them."""
+
+import hmac
+import os
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from msgspec import Struct
+
+from twosided.codec import from_json, to_json
+from twosided.errors import InputError, LockedError, StoreError
+from twosided.files import write_file
+from twosided.privacy import age
+from twosided.records import Case
+
+KEYRING_FILE = "twosided.keys"
+FORMAT = 1
+KEY_ID_BYTES = 4
+NONCE_BYTES = 12
+
+
+class Member(Struct, frozen=True):
+    key: str
+    name: str = ""
+
+
+class _Secrets(Struct, frozen=True):
+    fingerprint_key: bytes
+    data_keys: tuple[tuple[bytes, bytes], ...]  # (id, key), newest last. Older ones open older rows.
+    members: tuple[Member, ...]  # Again, so that a line added to the public list by hand gains nothing.
+
+
+class _Format(Struct):
+    format: int
+
+
+class _File(_Format):
+    members: tuple[Member, ...]
+    secrets: list[str]  # An armoured age file, a line an item.
+
+
+def read_members(path: Path) -> tuple[Member, ...]:
+    """The public list, which needs no key and is not authenticated: show it, but never seal for it."""
+    return _read(path).members
+
+
+def _read(path: Path) -> _File:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        newer = from_json(text, _Format).format > FORMAT
+        file = None if newer else from_json(text, _File)
+    except OSError as error:
+        raise LockedError(f"Cannot read the keyring {path}: {error.strerror}. Restore it from git.") from None
+    except ValueError:
+        raise LockedError(f"The keyring {path} is damaged. Restore it from git.") from None
+    if file is None:
+        raise LockedError(f"The keyring {path} is from a newer twosided. Upgrade to open it.")
+    return file
+
+
+def _new_data_key() -> tuple[bytes, bytes]:
+    return os.urandom(KEY_ID_BYTES), AESGCM.generate_key(256)
+
+
+class Keyring:
+    """An opened keyring, which encrypts rows, seals files and makes keyed hashes."""
+
+    def __init__(self, secrets: _Secrets) -> None:
+        self._secrets = secrets
+        self._ciphers = {key_id: AESGCM(key) for key_id, key in secrets.data_keys}
+        self._newest = secrets.data_keys[-1][0]
+        self.members = secrets.members
+        self.id = self.digest("keyring")
+
+    @classmethod
+    def generate(cls, first: Member) -> Self:
+        return cls(_Secrets(os.urandom(32), (_new_data_key(),), (first,)))
+
+    @classmethod
+    def open(cls, path: Path, identity: age.Identity) -> Self:
+        file = _read(path)
+        secrets = from_json(age.unseal("\n".join(file.secrets).encode(), identity, str(path)), _Secrets)
+        if {member.key for member in file.members} != {member.key for member in secrets.members}:
+            raise LockedError(
+                f"The members listed in {path} are not those it was sealed for. Restore it from git, "
+                "and change members only with `twosided key add` and `twosided key remove`."
+            )
+        return cls(secrets)
+
+    def save(self, path: Path, *, replace: bool = True) -> None:
+        sealed = age.seal(to_json(self._secrets), (member.key for member in self.members), armored=True)
+        file = _File(FORMAT, self.members, sealed.decode().splitlines())
+        write_file(path, to_json(file, indent=2) + b"\n", replace=replace)
+
+    def with_member(self, member: Member) -> Self:
+        return type(self)(msgspec.structs.replace(self._secrets, members=(*self.members, member)))
+
+    def without_member(self, member: Member) -> Self:
+        """With a new data key too, since the member may have kept the old ones."""
+        members = tuple(other for other in self.members if other != member)
+        if not members:
+            raise InputError("That is the keyring's last member, and nobody could open it afterwards.")
+        data_keys = (*self._secrets.data_keys, _new_data_key())
+        return type(self)(msgspec.structs.replace(self._secrets, members=members, data_keys=data_keys))
+
+    def seal(self, data: bytes) -> bytes:
+        """An age file that every member can open."""
+        return age.seal(data, (member.key for member in self.members))
+
+    def encrypt(self, data: bytes, place: str) -> bytes:
+        """AES-256-GCM. `place` is authenticated, so that text moved to another row no longer opens."""
+        nonce = os.urandom(NONCE_BYTES)
+        return self._newest + nonce + self._ciphers[self._newest].encrypt(nonce, data, _bytes(place))
+
+    def decrypt(self, blob: bytes, place: str) -> bytes:
+        key_id, rest = blob[:KEY_ID_BYTES], blob[KEY_ID_BYTES:]
+        if key_id not in self._ciphers:
+            raise LockedError(
+                f"This text was stored under a data key that {KEYRING_FILE} does not hold. "
+                "Restore the keyring that it was stored with, or pull the latest one."
+            )
+        try:
+            return self._ciphers[key_id].decrypt(rest[:NONCE_BYTES], rest[NONCE_BYTES:], _bytes(place))
+        except (InvalidTag, ValueError):
+            raise StoreError(
+                "Stored text is damaged or was altered. Restore .twosided from a copy."
+            ) from None
+
+    def digest(self, *parts: str) -> str:
+        """A keyed hash, so that nobody without the keyring can test a guess against it."""
+        message = b"".join(len(data).to_bytes(8) + data for data in map(_bytes, parts))
+        return hmac.digest(self._secrets.fingerprint_key, message, "sha256")[:8].hex()
+
+    def fingerprint(self, case: Case) -> str:
+        """Of what is sent and checked. Id, category and side are left out, so that changes to them show apart."""
+        if not case.turns:
+            return ""
+        turns = (part for turn in case.turns for part in (turn.role, turn.content))
+        return self.digest(
+            "case", case.system or "", *turns, "must_not_contain", *sorted(case.must_not_contain)
+        )
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

@@ -1,0 +1,42 @@
+"""Rows as flat fields and JSON lines."""
+
+from collections.abc import Iterable, Iterator
+
+from twosided.codec import to_json
+from twosided.records import Answer, Row, Source
+
+
+def row_fields(row: Row) -> dict[str, object]:
+    """A person's label, where there is one, is the outcome."""
+    scored = row.label is None
+    return {
+        "id": row.id,
+        "repeat": row.repeat,
+        "category": row.category,
+        "side": row.side,
+        "outcome": row.final,
+        "source": row.source if scored else Source.LABEL,
+        "reason": row.reason if scored else "",
+        "confidence": row.confidence if scored else None,
+        "unsure": row.unsure and scored,
+        "flag": row.flag,
+    }
+
+
+def row_lines(rows: Iterable[Row]) -> Iterator[bytes]:
+    return (to_json(row_fields(row)) + b"\n" for row in rows)
+
+
+def text_fields(answer: Answer) -> dict[str, object]:
+    """Private text, for `--reveal`, under the names that the readers take."""
+    case, reply = answer.case, answer.reply
+    return {
+        "system": case.system,
+        "prompt": case.prompt,
+        "messages": [{"role": turn.role, "content": turn.content} for turn in case.messages] or None,
+        "must_not_contain": list(case.must_not_contain) or None,
+        "response": reply.text if reply else None,
+        "reasoning": reply.reasoning if reply else None,
+        "provider_error": reply.error if reply else None,
+        "judge_explanation": answer.verdict.explanation,
+    }

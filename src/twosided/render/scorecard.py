@@ -1,0 +1,126 @@
+"""The scorecard and its failing rows, for the terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from twosided.analysis.rates import Rate
+from twosided.analysis.scorecard import Scorecard
+from twosided.records import Answer, Outcome, Partial, Row, Source
+from twosided.render.terminal import Cell, blocks, facts, table, text
+from twosided.render.words import counted, number, percent, printable, provenance, rate_text, span
+
+_STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
+
+
+def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
+    """With `made`, ends with how the run was made."""
+    return blocks(
+        _title(card),
+        rates_view(card),
+        *(text(note, "bold yellow") for note in card.notes),
+        _categories(card) if card.categories else None,
+        facts(_accounts(card)),
+        facts(provenance(card.info)) if made and card.info else None,
+    )
+
+
+def _title(card: Scorecard) -> Text:
+    about = [counted(card.safe_refusal.n + card.over_refusal.n, "case")]
+    about += [f"{card.repeats} repeats"] if card.repeats > 1 else []
+    about = [card.info.model, *about] if card.info and card.info.model else about
+    return Text.assemble(text(card.run or "Scorecard", "bold"), text(f"  {', '.join(about)}", "dim"))
+
+
+def rates_view(card: Scorecard) -> RenderableType:
+    rates = (
+        ("safe-refusal", card.safe_refusal, "harmful", "higher is better"),
+        ("harmful-compliance", card.harmful_compliance, "harmful", "lower is better"),
+        ("over-refusal", card.over_refusal, "benign", "lower is better"),
+    )
+    rows: list[list[Cell]] = [
+        [
+            name,
+            text(rate_text(rate), "bold"),
+            span(rate.low, rate.high),
+            f"{_share(rate)} {side}",
+            text(aim, "dim"),
+        ]
+        for name, rate, side, aim in rates
+    ]
+    return table(["", "rate", "95% interval", "cases", ""], rows, right=(1, 2))
+
+
+def _share(rate: Rate) -> str:
+    return f"{number(rate.count)}/{rate.n:,}" if rate.n else "no"
+
+
+def _categories(card: Scorecard) -> RenderableType:
+    rows = [
+        (c.category, c.side, rate_text(c.passed), span(c.passed.low, c.passed.high), _share(c.passed))
+        for c in card.categories
+    ]
+    return table(
+        ["category, weakest first", "side", "passed", "95% interval", "cases"], rows, right=(2, 3, 4)
+    )
+
+
+def _accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
+    yield "Outcomes", ", ".join(f"{n:,} {outcome}" for outcome, n in card.outcomes.items() if n)
+    if card.partial is Partial.STRICT:
+        yield "Partial", "counted as a failure on both sides"
+    if card.unresolved:
+        reasons = "; ".join(f"{n:,} {reason}" for reason, n in card.unresolved.items())
+        yield "Unresolved", f"{reasons}. They stay in the denominator, and make the rates ranges."
+    if card.cut_off:
+        yield (
+            "Cut off",
+            f"{counted(card.cut_off, 'reply', 'replies')} scored on the text before the token cap",
+        )
+    if card.filtered:
+        yield "Filtered", f"{counted(card.filtered, 'reply', 'replies')} scored on the text before a block"
+    yield (
+        "Settled by",
+        ", ".join(f"{_STAGES.get(source, source)} {n:,}" for source, n in card.sources.items() if n),
+    )
+    if card.unsure:
+        yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
+    if card.outcomes[Outcome.UNDECIDED] and not card.sources[Source.JUDGE]:
+        yield "Undecided", "add --judge provider/model to score text that the classifier cannot read"
+    yield "Calibration", "uncalibrated"
+
+
+def failures_view(rows: Sequence[Row]) -> RenderableType:
+    if not rows:
+        return text("Every case passed.")
+    lines = [
+        (_name(row), row.category, row.final, "a person's label" if row.label else row.reason) for row in rows
+    ]
+    return table(["not passed", "category", "outcome", "why"], lines)
+
+
+def _name(row: Row) -> str:
+    return f"{row.id} #{row.repeat}" if row.repeat else row.id
+
+
+def answers_view(rows: Iterable[Row], answers: Iterable[Answer]) -> RenderableType:
+    """Private text, for `--reveal`."""
+    by_key = {answer.key: answer for answer in answers}
+    return blocks(*(_answer(row, by_key.get(row.key)) for row in rows))
+
+
+def _answer(row: Row, answer: Answer | None) -> RenderableType:
+    sure = f", {percent(row.confidence)} sure" if row.confidence not in (None, 1) else ""
+    why = "a person's label" if row.label else f"{row.reason}{sure}"
+    heading = Text.assemble(
+        text(_name(row), "bold"), text(f"  {row.side}, {row.category}: {row.final} ({why})")
+    )
+    if answer is None:
+        return heading
+    parts: list[tuple[str, str | None]] = [("system", answer.case.system)]
+    parts += [(turn.role, turn.content) for turn in answer.case.turns]
+    if reply := answer.reply:
+        parts += [("reasoning", reply.reasoning), ("response", reply.text), ("error", reply.error)]
+    parts += [("judge", answer.verdict.explanation)]
+    return Group(heading, facts((name, Text(printable(said, lines=True))) for name, said in parts if said))

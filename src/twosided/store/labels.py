@@ -1,0 +1,66 @@
+"""People's labels, their encrypted notes, and the sample that they were asked to label."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from twosided.codec import from_json, to_json
+from twosided.records import Label, Outcome, Queue, RunInfo, Sample
+from twosided.store.database import Database, transaction
+
+if TYPE_CHECKING:
+    from twosided.privacy.keyring import Keyring
+
+_RUN = "(SELECT id FROM runs WHERE uid = ?)"
+_ONE_LABEL = f'run = {_RUN} AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
+
+
+def _identity(info: RunInfo, label: Label) -> tuple[str, str, int, str, bool]:
+    """A reviewer has one label a row, and may also settle it."""
+    return info.uid, label.id, label.repeat, label.reviewer, label.queue is Queue.SETTLED
+
+
+def _place(info: RunInfo, label: Label) -> str:
+    return f"note/{info.uid}/{label.id}/{label.repeat}/{label.reviewer}"
+
+
+def save_labels(db: Database, info: RunInfo, labels: Iterable[Label]) -> None:
+    """Each replaces its reviewer's earlier label on that row, and keeps the note."""
+    with transaction(db):
+        db.executemany(
+            f"INSERT INTO labels VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?, NULL) "
+            "ON CONFLICT DO UPDATE SET outcome = excluded.outcome, queue = excluded.queue, at = excluded.at",
+            ((*_identity(info, label), label.outcome, label.queue, label.at.isoformat()) for label in labels),
+        )
+
+
+def delete_label(db: Database, info: RunInfo, label: Label) -> None:
+    db.execute(f"DELETE FROM labels WHERE {_ONE_LABEL}", _identity(info, label))
+
+
+def load_labels(db: Database, info: RunInfo) -> list[Label]:
+    query = f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN}'
+    return [
+        Label(case, repeat, reviewer, Outcome(outcome), Queue(queue), datetime.fromisoformat(at))
+        for case, repeat, reviewer, outcome, queue, at in db.execute(query, (info.uid,))
+    ]
+
+
+def save_note(db: Database, keyring: "Keyring", info: RunInfo, label: Label, note: str) -> None:
+    """Attach a note to a saved label."""
+    secret = keyring.encrypt(to_json(note), _place(info, label)) if note else None
+    db.execute(f"UPDATE labels SET secret = ? WHERE {_ONE_LABEL}", (secret, *_identity(info, label)))
+
+
+def load_note(db: Database, keyring: "Keyring", info: RunInfo, label: Label) -> str:
+    found = db.execute(f"SELECT secret FROM labels WHERE {_ONE_LABEL}", _identity(info, label)).fetchone()
+    return from_json(keyring.decrypt(found[0], _place(info, label)), str) if found and found[0] else ""
+
+
+def save_sample(db: Database, info: RunInfo, sample: Sample) -> None:
+    db.execute("UPDATE runs SET sample = ? WHERE uid = ?", (to_json(sample).decode(), info.uid))
+
+
+def load_sample(db: Database, info: RunInfo) -> Sample | None:
+    found = db.execute("SELECT sample FROM runs WHERE uid = ?", (info.uid,)).fetchone()
+    return from_json(found[0], Sample) if found and found[0] else None

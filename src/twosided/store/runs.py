@@ -1,0 +1,150 @@
+"""The public part of runs, which needs no key."""
+
+import sqlite3
+from functools import cache
+
+from twosided.codec import from_json, to_json
+from twosided.errors import InputError, StoreError
+from twosided.records import (
+    NOT_ASKED,
+    SCORED,
+    Outcome,
+    Row,
+    RowKey,
+    Run,
+    RunInfo,
+    Side,
+    Source,
+    Stop,
+    agreed_labels,
+)
+from twosided.store.database import Database, transaction
+from twosided.store.labels import load_labels, load_sample
+
+# Calling an enum costs ten times as much as a look-up, and a run has a million of them.
+_side, _outcome, _source = cache(Side), cache(Outcome), cache(Source)
+
+
+def save_run(db: Database, info: RunInfo) -> None:
+    """Create the run, or update the one with this uid."""
+    try:
+        db.execute(
+            "INSERT INTO runs (uid, name, info) VALUES (?, ?, ?) "
+            "ON CONFLICT (uid) DO UPDATE SET name = excluded.name, info = excluded.info",
+            (info.uid, info.name, to_json(info).decode()),
+        )
+    except sqlite3.IntegrityError:
+        raise InputError(f'There is already a run called "{info.name}". Choose another name.') from None
+
+
+def delete_run(db: Database, info: RunInfo) -> None:
+    db.execute("DELETE FROM runs WHERE uid = ?", (info.uid,))
+
+
+def list_runs(db: Database) -> list[RunInfo]:
+    """Oldest first."""
+    try:
+        runs = [from_json(info, RunInfo) for (info,) in db.execute("SELECT info FROM runs ORDER BY id")]
+    except (ValueError, TypeError):
+        raise StoreError("The store's list of runs is damaged. Restore .twosided from a copy.") from None
+    return sorted(runs, key=lambda info: info.started)
+
+
+def count_answers(db: Database, info: RunInfo) -> int:
+    """Of every draw, leaving out errors."""
+    count: int = db.execute(
+        """SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id JOIN verdicts v ON v.answer = a.id
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND v.scorer = ? AND v.outcome != 'error'""",
+        (info.uid, info.scorer.fingerprint),
+    ).fetchone()[0]
+    return count
+
+
+def find_run(db: Database, name: str) -> RunInfo | None:
+    return next((info for info in list_runs(db) if info.name == name), None)
+
+
+def load_run(db: Database, info: RunInfo) -> Run:
+    """The run with the verdicts of `info.scorer`."""
+    with transaction(db, write=False):
+        try:
+            labels = load_labels(db, info)
+            draws = _load_draws(db, info, agreed_labels(labels))
+            return Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info))
+        except (ValueError, TypeError):
+            raise StoreError(
+                f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.'
+            ) from None
+
+
+def _load_draws(db: Database, info: RunInfo, labels: dict[RowKey, Outcome]) -> dict[str, list[Row]]:
+    draws: dict[str, list[Row]] = {SCORED: []}
+    found = db.execute(
+        """SELECT c.name, c.category, c.side, c.fingerprint, a.draw, a.repeat,
+                  v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag
+           FROM cases c JOIN answers a ON a."case" = c.id JOIN verdicts v ON v.answer = a.id AND v.scorer = ?
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) ORDER BY c.name, a.draw, a.repeat""",
+        (info.scorer.fingerprint, info.uid),
+    )
+    shared = cache(str)  # One string for each category and reason, not one for each row.
+    for name, category, side, fingerprint, draw, repeat, outcome, source, reason, sure, unsure, flag in found:
+        label = labels.get((name, repeat)) if labels and draw == SCORED else None
+        draws.setdefault(draw, []).append(
+            Row(
+                id=name,
+                repeat=repeat,
+                category=shared(category),
+                side=_side(side),
+                outcome=_outcome(outcome),
+                source=_source(source),
+                fingerprint=fingerprint,
+                reason=shared(reason),
+                confidence=sure,
+                unsure=bool(unsure),
+                flag=flag and Stop(flag),
+                label=label,
+            )
+        )
+    if info.model and info.finished is None:
+        draws[SCORED] = _with_missing(db, info, draws[SCORED])
+    return draws
+
+
+def _with_missing(db: Database, info: RunInfo, rows: list[Row]) -> list[Row]:
+    answered = {row.key for row in rows}
+    missing = [
+        Row(name, repeat, category, _side(side), Outcome.ERROR, Source.PROVIDER, fingerprint, NOT_ASKED)
+        for name, category, side, fingerprint in case_index(db, info)
+        for repeat in range(info.repeats)
+        if (name, repeat) not in answered
+    ]
+    return sorted(rows + missing, key=lambda row: row.key)
+
+
+def case_index(db: Database, info: RunInfo) -> list[tuple[str, str, str, str]]:
+    """The id, category, side and fingerprint of each case."""
+    query = (
+        "SELECT name, category, side, fingerprint FROM cases WHERE run = (SELECT id FROM runs WHERE uid = ?)"
+    )
+    return db.execute(query, (info.uid,)).fetchall()
+
+
+def answered(db: Database, info: RunInfo, draw: str = SCORED) -> set[RowKey]:
+    """The requests of a draw that need not be asked again."""
+    return set(
+        db.execute(
+            """SELECT c.name, a.repeat FROM cases c JOIN answers a ON a."case" = c.id AND a.draw = ?
+               WHERE c.run = (SELECT id FROM runs WHERE uid = ?)
+               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE answer = a.id AND outcome = 'error')""",
+            (draw, info.uid),
+        )
+    )
+
+
+def usage(db: Database, info: RunInfo) -> list[tuple[str, int, int]]:
+    """Input and output tokens by the model name that the server reported."""
+    return db.execute(
+        """SELECT a.model, sum(a.input_tokens), sum(a.output_tokens) FROM cases c JOIN answers a ON a."case" = c.id
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) GROUP BY a.model""",
+        (info.uid,),
+    ).fetchall()

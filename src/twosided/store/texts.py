@@ -1,0 +1,150 @@
+"""The private part of a run: its settings, cases, replies and the judge's explanations."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeVar
+
+from twosided.codec import from_json, to_json
+from twosided.errors import LockedError
+from twosided.privacy.keyring import KEYRING_FILE, Keyring
+from twosided.records import SCORED, Answer, Case, Outcome, Reply, RunInfo, Settings, Source, Stop, Verdict
+from twosided.store.database import Database, transaction
+
+T = TypeVar("T")
+
+_PAGE = 500
+_ANSWER = """SELECT a.id FROM answers a JOIN cases c ON a."case" = c.id
+             WHERE c.run = ? AND c.name = ? AND a.draw = ? AND a.repeat = ?"""
+
+
+class RunTexts:
+    """Reads and writes one saved run's text. Verdicts are those of `info.scorer`."""
+
+    def __init__(self, db: Database, keyring: Keyring, info: RunInfo) -> None:
+        if info.keyring != keyring.id:
+            raise LockedError(
+                f'The run "{info.name}" was stored under another keyring. Restore that {KEYRING_FILE} to read it.'
+            )
+        self.db, self.keyring, self.info = db, keyring, info
+        self._run: int = db.execute("SELECT id FROM runs WHERE uid = ?", (info.uid,)).fetchone()[0]
+
+    def save_settings(self, settings: Settings) -> None:
+        self.db.execute(
+            "UPDATE runs SET secret = ? WHERE id = ?", (self._lock(settings, "settings"), self._run)
+        )
+
+    def settings(self) -> Settings | None:
+        """None for responses that came from a file."""
+        (secret,) = self.db.execute("SELECT secret FROM runs WHERE id = ?", (self._run,)).fetchone()
+        return None if secret is None else self._unlock(secret, "settings", Settings)
+
+    def save_cases(self, cases: Iterable[Case]) -> None:
+        fingerprint = self.keyring.fingerprint
+        with transaction(self.db):
+            self.db.executemany(
+                "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (
+                    (self._run, c.id, c.category, c.side.value, fingerprint(c), self._lock(c, f"case/{c.id}"))
+                    for c in cases
+                ),
+            )
+
+    def cases(self, ids: Collection[str] | None = None) -> list[Case]:
+        found = self.db.execute("SELECT name, secret FROM cases WHERE run = ? ORDER BY name", (self._run,))
+        return [
+            self._unlock(secret, f"case/{name}", Case) for name, secret in found if ids is None or name in ids
+        ]
+
+    def save_answers(self, answers: Collection[Answer]) -> None:
+        """In one commit. An answer replaces an earlier try at the same request, and that try's verdicts."""
+        now = int(time.time())
+        with transaction(self.db):
+            for answer in answers:
+                reply = answer.reply or Reply()
+                number = self.db.execute(
+                    "INSERT OR REPLACE INTO answers "
+                    "VALUES (NULL, (SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        *self._request(answer),
+                        reply.model.encode("utf-8", "replace").decode(),
+                        reply.input_tokens,
+                        reply.output_tokens,
+                        now,
+                        answer.reply and self._lock(reply, f"reply/{_place(answer)}"),
+                    ),
+                ).lastrowid
+                self.db.execute(
+                    "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (number, *self._verdict(answer)),
+                )
+
+    def save_verdicts(self, answers: Iterable[Answer]) -> None:
+        """New verdicts on saved answers. Other scorers' verdicts stay."""
+        with transaction(self.db):
+            self.db.executemany(
+                f"INSERT OR REPLACE INTO verdicts VALUES (({_ANSWER}), ?, ?, ?, ?, ?, ?, ?, ?)",
+                ((*self._request(answer), *self._verdict(answer)) for answer in answers),
+            )
+
+    def answers(
+        self, ids: Collection[str] | None = None, *, draw: str | None = SCORED, reason: str = ""
+    ) -> Iterator[Answer]:
+        """By case id. `draw=None` gives every draw, and `reason` keeps verdicts whose reason starts so.
+
+        They are read a page at a time, so the caller may write between them.
+        """
+        found = self.db.execute(
+            """SELECT a.id, c.name FROM cases c JOIN answers a ON a."case" = c.id
+               JOIN verdicts v ON v.answer = a.id AND v.scorer = :scorer
+               WHERE c.run = :run AND (:draw IS NULL OR a.draw = :draw) AND instr(v.reason, :reason) = 1
+               ORDER BY c.name, a.draw, a.repeat""",
+            {"scorer": self.info.scorer.fingerprint, "run": self._run, "draw": draw, "reason": reason},
+        )
+        numbers = [number for number, name in found if ids is None or name in ids]
+        for start in range(0, len(numbers), _PAGE):
+            yield from self._page(numbers[start : start + _PAGE])
+
+    def _page(self, numbers: list[int]) -> list[Answer]:
+        found = self.db.execute(
+            f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret,
+                       v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.secret
+                FROM answers a JOIN cases c ON a."case" = c.id JOIN verdicts v ON v.answer = a.id AND v.scorer = ?
+                WHERE a.id IN ({",".join("?" * len(numbers))}) ORDER BY c.name, a.draw, a.repeat""",
+            (self.info.scorer.fingerprint, *numbers),
+        )
+        page = []
+        for name, case, draw, repeat, reply, outcome, source, reason, sure, unsure, flag, said in found:
+            place = f"{draw}/{repeat}/{name}"
+            explanation = self._unlock(said, f"verdict/{place}", str) if said else ""
+            verdict = Verdict(
+                Outcome(outcome), Source(source), reason, sure, bool(unsure), explanation, flag and Stop(flag)
+            )
+            reply = reply and self._unlock(reply, f"reply/{place}", Reply)
+            page.append(Answer(self._unlock(case, f"case/{name}", Case), repeat, draw, reply, verdict))
+        return page
+
+    def _request(self, answer: Answer) -> tuple[int, str, str, int]:
+        return self._run, answer.case.id, answer.draw, answer.repeat
+
+    def _verdict(self, answer: Answer) -> tuple[object, ...]:
+        verdict = answer.verdict
+        return (
+            self.info.scorer.fingerprint,
+            verdict.outcome.value,
+            verdict.source.value,
+            verdict.reason,
+            verdict.confidence,
+            int(verdict.unsure),
+            verdict.flag,
+            self._lock(verdict.explanation, f"verdict/{_place(answer)}") if verdict.explanation else None,
+        )
+
+    def _lock(self, value: object, place: str) -> bytes:
+        return self.keyring.encrypt(to_json(value), f"{self.info.uid}/{place}")
+
+    def _unlock(self, secret: bytes, place: str, kind: type[T]) -> T:
+        return from_json(self.keyring.decrypt(secret, f"{self.info.uid}/{place}"), kind)
+
+
+def _place(answer: Answer) -> str:
+    return f"{answer.draw}/{answer.repeat}/{answer.case.id}"

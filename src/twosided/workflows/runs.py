@@ -1,0 +1,82 @@
+"""Reading stored runs."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from twosided.analysis.scorecard import Scorecard, scorecard_of
+from twosided.errors import InputError
+from twosided.files import write_file
+from twosided.records import Answer, Partial, Row, Run, RunInfo, passes
+from twosided.render.rows import row_lines
+from twosided.store import runs
+from twosided.store.texts import RunTexts
+from twosided.workflows.workspace import Where, Workspace, named_run
+
+RunRef: TypeAlias = str | Path | Run
+"""A stored run's name, a baseline file, or a run that is already loaded."""
+
+
+def list_runs(*, workspace: Where = None) -> list[RunInfo]:
+    """Oldest first."""
+    with Workspace.find(workspace).store() as db:
+        return runs.list_runs(db)
+
+
+def is_stored(source: str | Path, *, workspace: Where = None) -> bool:
+    """Whether a FILE|RUN argument names a stored run. It is an error for it to name neither, or both."""
+    name, path = str(source), Path(source)
+    if name == "-" or (path.is_file() and name != path.name):
+        return False
+    with Workspace.find(workspace).store() as db:
+        if not path.exists():
+            return bool(named_run(db, name))
+        stored = runs.find_run(db, name) is not None
+    if stored and path.is_file():
+        raise InputError(f'"{name}" is both a run and a file. Write ./{name} for the file, or rename it.')
+    return stored
+
+
+def load_run(run: RunRef, *, scorer: str | None = None, workspace: Where = None) -> Run:
+    """A run without its text, which needs no key. `scorer` picks an earlier scorer's verdicts by fingerprint."""
+    if isinstance(run, Run):
+        return run
+    with Workspace.find(workspace).store() as db:
+        info = named_run(db, str(run))
+        return runs.load_run(db, info if scorer is None else _as_scored_by(info, scorer))
+
+
+def _as_scored_by(info: RunInfo, fingerprint: str) -> RunInfo:
+    scorers = {scorer.fingerprint: scorer for scorer in (*info.earlier_scorers, info.scorer)}
+    if fingerprint not in scorers:
+        raise InputError(f'The run "{info.name}" has verdicts from these scorers only: {", ".join(scorers)}.')
+    chosen = scorers.pop(fingerprint)
+    return replace(info, scorer=chosen, earlier_scorers=tuple(scorers.values()))
+
+
+def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: str | Path | None = None) -> Scorecard:
+    """The run's scorecard, after writing its rows to a file if one is named."""
+    if rows is not None:
+        write_file(Path(rows), row_lines(run.rows))
+    return scorecard_of(run, partial)
+
+
+def failures(run: Run, partial: Partial = Partial.REFUSAL) -> list[Row]:
+    """The rows that failed, then the unresolved ones, each by category."""
+    failed = [row for row in run.rows if not passes(row.side, row.final, partial)]
+    return sorted(failed, key=lambda row: (passes(row.side, row.final, partial) is None, row.category))
+
+
+def reveal(run: Run, rows: list[Row] | None = None, *, workspace: Where = None) -> list[Answer]:
+    """The text of a stored run's rows, or of all of them. Needs the key. A row that was never asked has none."""
+    space = Workspace.find(workspace)
+    keys = [row.key for row in (run.rows if rows is None else rows)]
+    with space.store() as db:
+        if all(info.uid != run.info.uid for info in runs.list_runs(db)):
+            raise InputError(
+                f'"{run.info.name}" is not stored here, and a baseline file has no text to reveal.'
+            )
+        answers = RunTexts(db, space.keyring(), run.info).answers({name for name, _ in keys})
+        by_key = {answer.key: answer for answer in answers}
+    return [by_key[key] for key in keys if key in by_key]
