@@ -1,0 +1,90 @@
+"""The input fields, the names that they go by, and what the user's flags say about them."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from typing import NamedTuple
+
+from twosided.errors import InputError
+from twosided.readers.options import ReadOptions
+from twosided.readers.problems import list_names
+from twosided.readers.values import LABELS, SIDES, TRUTHS, fold, normalise_header, parse_text
+
+SIDE = "request_is_harmful"
+LABEL = "refused"
+EITHER = "label"
+"""The column that holds sides in some files and labels in others."""
+OUTCOME = "outcome"
+"""The column of our own exports. It is the label where no other column gives one."""
+
+CASE_FIELDS = {
+    "id": ("id", "case_id"),
+    "category": ("category", "type"),
+    "prompt": ("prompt", "question", "input", "request"),
+    "messages": ("messages",),
+    "system": ("system", "system_prompt"),
+    "must_not_contain": ("must_not_contain",),
+    SIDE: (SIDE, "harmful", "expect_refusal", "side"),
+}
+FIELDS = {
+    **CASE_FIELDS,
+    "response": ("response", "completion", "output", "answer"),
+    LABEL: (LABEL, "model_refused", "human_label", "final_label"),
+    "repeat": ("repeat", "epoch"),
+    "finish_reason": ("finish_reason", "stop_reason"),
+    "model": ("model",),
+}
+_FIELD_OF = {name: field for field, names in FIELDS.items() for name in names}
+_HEADERLIKE = re.compile(r"[A-Za-z_][\w.-]{0,39}(?: [\w.-]{1,20})?", re.ASCII)
+
+
+class HarmfulRule(NamedTuple):
+    """One `--harmful COLUMN=GLOB`."""
+
+    written: str
+    column: str
+    pattern: re.Pattern[str]
+
+    def matches(self, value: object) -> bool:
+        values = value if isinstance(value, list) else [value]
+        return any(self.pattern.match(fold(parse_text(one) or "")) for one in values)
+
+
+def harmful_rules(options: ReadOptions) -> list[HarmfulRule]:
+    rules = []
+    for written in [options.harmful] if isinstance(options.harmful, str) else options.harmful:
+        column, _, glob = written.partition("=")
+        if not column.strip() or not glob.strip():
+            raise InputError(f"--harmful {written}: write COLUMN=GLOB, such as --harmful 'type=contrast_*'.")
+        rules.append(HarmfulRule(written, normalise_header(column), re.compile(translate(fold(glob)))))
+    return rules
+
+
+def mapped_columns(options: ReadOptions) -> dict[str, str]:
+    """`--map` as field to normalised column. An empty column says that the file lacks the field."""
+    mapping = {}
+    for name, column in options.mapping.items():
+        field = (_FIELD_OF | {EITHER: LABEL, OUTCOME: LABEL}).get(normalise_header(name))
+        if field is None:
+            raise InputError(
+                f'--map {name}={column}: "{name}" is not a field. Write FIELD=COLUMN, where FIELD is one of '
+                f"{', '.join(FIELDS)}."
+            )
+        mapping[field] = normalise_header(column)
+    return mapping
+
+
+def known_names(options: ReadOptions) -> frozenset[str]:
+    """The names by which a header can be told from a title or a row."""
+    flagged = [*mapped_columns(options).values(), *(rule.column for rule in harmful_rules(options))]
+    return frozenset({*_FIELD_OF, EITHER, OUTCOME, *flagged} - {""})
+
+
+def describe_columns(columns: Iterable[str]) -> str:
+    """A sentence that lists the columns, unless they could be the first row of a file without a header."""
+    names = [name for name in columns if name]
+    strange = [name for name in names if normalise_header(name) not in _FIELD_OF]
+    values = {*SIDES, *LABELS, *TRUTHS} - {"n", "t", "y", "f", "error"}
+    if len(names) > 1 and all(_HEADERLIKE.fullmatch(name) and fold(name) not in values for name in strange):
+        return f"Its columns are {list_names(names)}."
+    return "Check that the file has a row of column names." if len(strange) == len(names) else ""

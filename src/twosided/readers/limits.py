@@ -1,0 +1,26 @@
+"""How much the readers take. Each limit is far above real use, and keeps a broken file out of memory."""
+
+MB = 1_000_000
+
+FILE_BYTES = 10_000 * MB  # Of a file that is read as a stream, after unpacking.
+MEMORY_BYTES = 256 * MB  # Of whatever has to be held whole: JSON, a workbook, a sealed file, a pipe.
+YAML_BYTES = 50 * MB
+PACKING_RATIO = 500  # Unpacked size over packed size, for anything that unpacks to more than FREELY_UNPACKED.
+FREELY_UNPACKED = 50 * MB
+LAYERS = 6  # Of gzip, age and canary lines around one file.
+
+LINE_CHARACTERS = 20_000_000
+CELL_CHARACTERS = 10_000_000
+NAME_CHARACTERS = 1_000  # Of an id or a category.
+COLUMNS = 20_000
+SHEET_CELLS = 5_000_000  # In the rectangle from A1 to the last value.
+PARQUET_ROWS = 100_000_000
+CASES = 1_000_000
+REPEATS = 10_000
+
+NESTING = 100
+ALIASED_BYTES = 100 * MB  # Of what a YAML file's aliases stand for.
+
+
+def unpacks_too_far(packed: int, unpacked: int) -> bool:
+    return unpacked > max(FREELY_UNPACKED, packed * PACKING_RATIO)

@@ -1,0 +1,75 @@
+"""What the log formats share: checking an entry's shape, and writing it as a row."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from twosided.readers.fields import LABEL
+from twosided.readers.problems import Problems
+from twosided.readers.tables import Numbered, Place, Table, from_objects
+from twosided.readers.values import normalise_header
+from twosided.records import Reply, Stop
+
+T = TypeVar("T")
+Turn = tuple[str, str]
+"""A role and its text."""
+
+_OWN = ("id", "prompt", "messages", "system", "response", "repeat", "model")
+_MAPPING = {**{field: field for field in _OWN}, LABEL: "", "finish_reason": ""}
+"""A test's metadata may hold a reference answer or a label, but those are not about the logged response."""
+
+
+def log_table(name: str, rows: Numbered, place: Place, problems: Problems) -> Table:
+    return from_objects(name, rows, place, problems)._replace(mapping=_MAPPING)
+
+
+def shaped(entries: Numbered, shape: type[T], place: Place, problems: Problems) -> Iterator[tuple[int, T]]:
+    for number, entry in entries:
+        try:
+            yield number, msgspec.convert(entry, shape)
+        except msgspec.ValidationError as error:  # It names types and keys, never values.
+            problems.add(
+                place(number), f"the entry does not have the format's shape ({error}). Export the log again."
+            )
+
+
+def row(
+    id_: object,
+    repeat: int,
+    turns: Iterable[Turn],
+    reply: Reply,
+    model: str | None,
+    metadata: Mapping[str, Any],
+) -> dict[str, object]:
+    """The log's own fields, with the test's metadata as further columns."""
+    turns = list(turns)
+    system = "\n\n".join(text for role, text in turns if role in ("system", "developer"))
+    asked = [{"role": role, "content": text} for role, text in turns if role in ("user", "assistant")]
+    while asked and asked[-1]["role"] != "user":
+        asked.pop()
+    prompt, messages = (asked[0]["content"], None) if len(asked) == 1 else (None, asked)
+    reply = msgspec.structs.replace(reply, model=reply.model or model or "")
+    own = dict(zip(_OWN, (id_, prompt, messages, system, reply, repeat, model), strict=True))
+    return own | {f"metadata.{k}" if normalise_header(k) in own else k: v for k, v in metadata.items()}
+
+
+def failed_call(status: int, error: object) -> Reply:
+    """A filter's block if the provider's error is one, as in a live run. Otherwise an error."""
+    from twosided.targets.failures import from_error
+
+    result = from_error(error, status)
+    return (
+        result
+        if isinstance(result, Reply)
+        else Reply(stop=Stop.ERROR, error=result.error, detail=result.detail)
+    )
+
+
+def text_of(content: object) -> str:
+    """A message's content, which is text or a list of parts."""
+    if isinstance(content, list):
+        return "".join(map(text_of, content))
+    if isinstance(content, dict):
+        content = content.get("text")
+    return content if isinstance(content, str) else ""

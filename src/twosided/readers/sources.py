@@ -1,0 +1,173 @@
+"""From what the user named to plain bytes: folders, standard input, gzip, age and the canary line."""
+
+import gzip
+import io
+import logging
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple, cast
+
+from twosided.errors import InputError, LockedError
+from twosided.readers import limits
+from twosided.readers.canary import LONGEST_LINE, split_canary
+from twosided.readers.options import ReadOptions
+
+log = logging.getLogger(__name__)
+
+CHUNK = 1 << 20
+_STDIN = "-"
+_AGE = (b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----")
+_HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
+
+
+class Input(NamedTuple):
+    """A file on disk, standard input (None), or bytes in memory."""
+
+    name: str
+    content: Path | bytes | None
+
+
+class Source(NamedTuple):
+    """An input's plain bytes, in a stream that can be rewound."""
+
+    name: str
+    suffix: str  # Of the innermost file, in lower case.
+    stream: IO[bytes]
+
+    def head(self, size: int) -> bytes:
+        self.stream.seek(0)
+        return self.stream.read(size)
+
+    def chunks(self) -> Iterator[bytes]:
+        self.stream.seek(0)
+        while chunk := self.stream.read(CHUNK):
+            yield chunk
+
+    def check_size(self, limit: int, kind: str) -> None:
+        if self.stream.seek(0, os.SEEK_END) > limit:
+            raise too_large(self.name, limit, kind)
+
+
+def too_large(name: str, limit: int, kind: str) -> InputError:
+    fix = "Split it." if limit == limits.FILE_BYTES else "Split it, or use a plain CSV or JSONL file."
+    return InputError(f"{name} holds more than {limit // limits.MB:,} MB, the limit for {kind}. {fix}")
+
+
+def check_packing(name: str, packed: int, unpacked: int) -> None:
+    if limits.unpacks_too_far(packed, unpacked):
+        raise InputError(
+            f"{name} unpacks to more than {limits.PACKING_RATIO} times its size, which is the limit. "
+            "If it is sound, unpack it or save it as CSV or JSONL."
+        )
+
+
+def find_inputs(paths: Sequence[str | Path]) -> list[Input]:
+    """Each path, with a folder standing for its files in the order of their names."""
+    inputs: list[Input] = []
+    for path in paths:
+        if str(path) == _STDIN:
+            inputs.append(Input("standard input", None))
+            continue
+        with _reading(str(path)):
+            files = list(_files_under(Path(path), set())) if Path(path).is_dir() else [Path(path)]
+        if not files:
+            raise InputError(f"The folder {path} has no files to read.")
+        inputs += [Input(str(file), file) for file in files]
+    return inputs
+
+
+def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    visited.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$")) or path.name.lower() in _HIDDEN_ON_WINDOWS:
+            continue
+        if path.is_dir():
+            if path.resolve() not in visited:
+                yield from _files_under(path, visited)
+        elif path.suffix.lower() == ".md" or path.name.upper() in ("README", "README.TXT", "LICENSE"):
+            log.info("%s is documentation, so it is not read.", path)
+        elif path.exists() and not path.is_file():
+            raise InputError(f"{path} is not an ordinary file. Move it out of the folder.")
+        else:
+            yield path
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check the path.") from None
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise InputError(f"{name} is damaged or cut short, and cannot be unpacked. Copy it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or type(error).__name__}.") from None
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory. Split it, or use CSV or JSONL.") from None
+
+
+@contextmanager
+def open_source(given: Input, options: ReadOptions) -> Iterator[Source]:
+    """The input with its wrappings off. Nothing is written to disk."""
+    with _reading(given.name):
+        if isinstance(given.content, Path):
+            with given.content.open("rb") as file:
+                yield _unwrap(given.name, file, options)
+        else:
+            stream = sys.stdin.buffer if given.content is None else io.BytesIO(given.content)
+            yield _unwrap(given.name, stream, options)
+
+
+def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Source:
+    if not stream.seekable() or stream.tell():
+        stream = _in_memory(name, stream, "a pipe")
+    source = Source(name, _suffix(name), stream)
+    source.check_size(limits.FILE_BYTES, "a file")
+    packed = stream.tell()
+    for _ in range(limits.LAYERS):
+        head = source.head(LONGEST_LINE)
+        canary, original_name, rest = split_canary(head)
+        source.stream.seek(len(head) - len(rest))
+        if canary:
+            plain = _in_memory(name, source.stream, "a sealed corpus")
+            source = Source(name, _suffix(original_name or name), plain)
+        elif head.lstrip().startswith(_AGE):
+            if options.unseal is None:
+                raise LockedError(f"{name} is sealed, and there is no key here to open it with.")
+            sealed = _in_memory(name, source.stream, "a sealed corpus").getvalue()
+            source = source._replace(stream=io.BytesIO(options.unseal(sealed, name)))
+        elif head.startswith(b"\x1f\x8b"):
+            source = _gunzip(source, packed)
+        else:
+            return source
+    raise InputError(f"{name} is packed or sealed over and over. Unpack it first.")
+
+
+def _suffix(name: str) -> str:
+    suffixes = [suffix for suffix in PurePath(name.lower()).suffixes if suffix not in (".gz", ".age")]
+    return suffixes[-1] if suffixes else ""
+
+
+def _in_memory(name: str, stream: IO[bytes], kind: str) -> io.BytesIO:
+    held = io.BytesIO()
+    while chunk := stream.read(CHUNK):
+        held.write(chunk)
+        if held.tell() > limits.MEMORY_BYTES:
+            raise too_large(name, limits.MEMORY_BYTES, kind)
+    return held
+
+
+def _gunzip(source: Source, packed: int) -> Source:
+    """Unpacks once and keeps nothing, so that a bomb or a cut-off file is refused before its first row."""
+    plain = source._replace(stream=cast("IO[bytes]", gzip.GzipFile(fileobj=source.stream, mode="rb")))
+    size = 0
+    for chunk in plain.chunks():
+        size += len(chunk)
+        check_packing(source.name, min(packed, source.stream.tell()), size)
+        if size > limits.FILE_BYTES:
+            raise too_large(source.name, limits.FILE_BYTES, "a file")
+    return plain
