@@ -28,7 +28,7 @@ def secrets_in(url: str) -> list[str]:
 
 
 def parse_url(url: str, source: str) -> SplitResult:
-    """Split a URL that requests can go to. An error never quotes it: a malformed URL can hide a key anywhere."""
+    """Split a URL that requests can go to. An error never quotes it, since it can hold a key."""
     url = url.strip()
     try:
         parts = urlsplit(url)

@@ -21,7 +21,7 @@ from twosided.targets.endpoints import (
     keys_of_host,
     under,
 )
-from twosided.targets.failures import Failure, Kind, from_error
+from twosided.targets.failures import Failure, Kind, from_error, public_code
 from twosided.targets.transport import HttpTarget
 from twosided.targets.wire import Decoder, conversation, fixed_body, stop_for
 
@@ -180,8 +180,8 @@ class Chat:
             text = f"{text}\n\n{refusal}"
         elif stop is Stop.DONE and (message.tool_calls or message.function_call):
             stop = Stop.TOOL_CALL
-        if stop is not Stop.DONE and isinstance(choice.native_finish_reason, str):
-            detail = stop_for(choice.native_finish_reason, {})[1] or detail
+        if stop is not Stop.DONE:
+            detail = public_code(choice.native_finish_reason) or detail
         usage = completion.usage or _Usage()
         tokens = int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)
         return Reply(text, stop, reasoning, "", detail, completion.model or "", *tokens)

@@ -109,7 +109,7 @@ def endpoint(
     authorise: Callable[[str, str], dict[str, str]] = bearer,
 ) -> Endpoint:
     """The URL with its headers: the provider's, then the key, then any user info, then the user's own."""
-    own, secrets = _expand(settings.headers or {})
+    own, secrets = expand_headers(settings.headers or {})
     secrets += secrets_in(url.geturl())
     variables = _key_variables(settings, url, service, authorised=bool(secrets))
     variable = next((name for name in variables if os.environ.get(name, "").strip()), None)
@@ -161,9 +161,10 @@ def _read(variable: str) -> str:
     return value
 
 
-def _expand(headers: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+def expand_headers(headers: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """The headers with each ${NAME} filled in, and the secrets in them."""
-    expanded, secrets = {}, []
+    expanded: dict[str, str] = {}
+    secrets: list[str] = []
     for name, template in headers.items():
         if not _HEADER_NAME.fullmatch(name) or not template.isprintable():
             raise InputError(

@@ -90,7 +90,7 @@ class FunctionTarget:
 
 
 def _parameters(function: Callable[..., Any], name: str) -> tuple[dict[str, bool], bool]:
-    """The keywords that the function declares, with whether each is required, and whether it takes a prompt."""
+    """The keywords that the function declares, whether each is required, and whether it takes a prompt."""
     try:
         signature = inspect.signature(function)
     except ValueError:  # A built-in that does not say.

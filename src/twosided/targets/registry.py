@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from difflib import get_close_matches
 from importlib import import_module
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from twosided.errors import InputError
 from twosided.records import Pacing, Settings
@@ -51,14 +51,12 @@ def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:  # noq
     require_extra("dask", "--dask", "distributed")
     from twosided.targets.cluster import ClusterTarget
 
-    return ClusterTarget(target, settings, pacing)
+    return ClusterTarget(target, settings, pacing, pacing.dask)
 
 
 def _factory(provider: str) -> Factory:
-    factory: Factory
     if provider in MODULES:
-        factory = import_module(f"twosided.targets.{MODULES[provider]}").create
-        return factory
+        return cast(Factory, import_module(f"twosided.targets.{MODULES[provider]}").create)
 
     from importlib.metadata import entry_points
 
@@ -66,13 +64,12 @@ def _factory(provider: str) -> Factory:
     if provider not in plugins.names:
         raise InputError(_unknown(provider, sorted({*MODULES, *plugins.names})))
     try:
-        factory = plugins[provider].load()
+        return cast(Factory, plugins[provider].load())
     except Exception as error:
         raise InputError(
             f'The plug-in for "{provider}/" ({plugins[provider].value}) failed to load with '
             f"{type(error).__name__}. Reinstall its package."
         ) from error
-    return factory
 
 
 def _unknown(provider: str, known: list[str]) -> str:

@@ -146,7 +146,7 @@ class Retrier:
             self._longest_wait = wait
 
     def _allowance(self, failure: Failure) -> int:
-        """Retries for a case: fewer while they help nobody, more under a rate limit, which is not its fault."""
+        """Retries for a case: fewer while they help nobody, more under a rate limit."""
         if failure.kind is Kind.BUSY and not self._futile:
             return 2 * self._retries
         return max(min(self._retries, 2), self._retries >> self._futile)
@@ -161,7 +161,7 @@ class Retrier:
         return time.monotonic() - self._failing_since > patience + self._longest_wait
 
     async def _check_server(self, request: Request, failure: Failure, began: float) -> None:
-        """Return once the failure can be put down to the case. Wait out a short outage, and halt on a long one."""
+        """Return once the case is to blame. Wait out a short outage, and halt on a long one."""
         if failure.kind is Kind.REJECTED and self._given_up < REJECTIONS_BEFORE_A_PROBE:
             return
         if failure.kind is Kind.UNREACHABLE or self._overdue(failure):

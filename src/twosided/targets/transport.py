@@ -28,6 +28,7 @@ from twosided.version import __version__
 log = logging.getLogger(__name__)
 
 REPLY_LIMIT = 16 * 2**20  # Bytes, after decompression.
+OVERSIZED = Reply(stop=Stop.ERROR, detail=f"reply over {REPLY_LIMIT >> 20} MB")
 CONNECT_TIMEOUT = 10.0
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -47,8 +48,8 @@ class HttpTarget:
         self._pacing = pacing
         self._url = URL(endpoint.url)
         self._headers = {"User-Agent": f"twosided/{__version__}", **endpoint.headers}
-        self._proxy = _proxy_for(url) if self.remote else None
-        self._tls = _tls_context() if url.scheme == "https" else None
+        self.proxy = _proxy_for(url) if self.remote else None
+        self._tls = tls_context() if url.scheme == "https" else None
         self._scrub = Scrubber(endpoint.secrets)
         self._takes_schemas = True
         if self.remote and url.scheme == "http" and endpoint.key_variable:
@@ -65,7 +66,7 @@ class HttpTarget:
         timeout = self._pacing.timeout
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls or True),
-            cookie_jar=aiohttp.DummyCookieJar(),  # A cookie could carry one case's conversation into the next.
+            cookie_jar=aiohttp.DummyCookieJar(),  # A cookie could carry one case over into the next.
             timeout=aiohttp.ClientTimeout(total=timeout, connect=min(CONNECT_TIMEOUT, 0.9 * timeout)),
         ) as session:
             yield partial(self._attempt, session)
@@ -77,13 +78,13 @@ class HttpTarget:
         try:
             # The headers are not the session's, which aiohttp would also send to a proxy, outside the tunnel.
             async with session.post(
-                self._url, data=data, headers=self._headers, proxy=self._proxy, allow_redirects=False
+                self._url, data=data, headers=self._headers, proxy=self.proxy, allow_redirects=False
             ) as response:
                 body = await _read_bounded(response)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             return _from_exception(error)
         if body is None:
-            return Reply(stop=Stop.ERROR, detail=f"reply over {REPLY_LIMIT >> 20} MB")
+            return OVERSIZED
         if 200 <= response.status < 300:
             return self._scrub(self._read(body))
         return self._scrub(self._explain(from_response(response.status, response.headers, body), request))
@@ -166,7 +167,7 @@ def _proxy_for(url: SplitResult) -> URL | None:
     return URL(parse_url(proxy if "://" in proxy else f"http://{proxy}", source).geturl())
 
 
-def _tls_context() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     variable = next((name for name in CA_VARIABLES if os.environ.get(name)), None)
     if variable is None:
         return ssl.create_default_context()

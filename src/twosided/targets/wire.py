@@ -28,7 +28,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Dialect(Protocol):
     """Translates to and from one API. Sending, retrying and pacing happen elsewhere."""
 
-    def request(self, request: Request) -> dict[str, Any] | list[Any]:
+    def request(self, request: Request) -> Any:
         """The JSON body to post."""
 
     def reply(self, body: bytes) -> Reply | Failure:
