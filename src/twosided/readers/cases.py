@@ -1,7 +1,6 @@
 """Reading a corpus."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from twosided.errors import InputError
@@ -13,7 +12,7 @@ from twosided.readers.options import DEFAULTS, ReadOptions
 from twosided.readers.problems import Problems, RowError
 from twosided.readers.reading import Reading
 from twosided.readers.sources import Input, find_inputs
-from twosided.readers.tables import Cells
+from twosided.readers.tables import Cells, Table
 from twosided.readers.values import parse_name
 from twosided.records import Case
 
@@ -36,20 +35,29 @@ def _read(inputs: Sequence[Input], options: ReadOptions) -> list[Case]:
         reading = Reading(options, problems, answered=False, files=len(inputs))
         for given in inputs:
             with open_table(given, options, problems) as table:
-                for case in reading.records(table, lambda layout: partial(_case, reading, layout)):
-                    cases.append(case)
-                    if len(cases) > limits.CASES:
-                        raise InputError(
-                            f"{table.name}: a corpus has at most {limits.CASES:,} cases. Split it."
-                        )
+                cases += _cases(reading, table)
         reading.finish(inputs[0].name if len(inputs) == 1 else "the corpus")
     return cases
 
 
-def _case(reading: Reading, layout: Layout, cells: Cells, number: int) -> Case:
-    id_ = layout.read("id", parse_name, cells) or reading.unnamed()
-    if id_:
-        reading.duplicates.add(id_, 0, 0, number)
+def _cases(reading: Reading, table: Table) -> Iterator[Case]:
+    for layout, batch in reading.batches(table):
+        for row in batch.one_by_one():
+            if reading.rows == limits.CASES:
+                raise InputError(f"{table.name}: a corpus has at most {limits.CASES:,} cases. Split it.")
+            try:
+                [cells] = row.rows()
+                [id_] = reading.named([layout.read("id", parse_name, cells)])
+                reading.duplicates.add(table.place, row.numbers, [id_])
+                yield _case(reading, layout, id_, cells, layout.metadata(row)[0])
+            except RowError as error:
+                reading.bad_row(table.place(row.numbers[0]), error)
+            reading.rows += 1
+
+
+def _case(
+    reading: Reading, layout: Layout, id_: str, cells: Cells, metadata: dict[str, object] | None
+) -> Case:
     content = read_content(layout, cells)
     if content.answer is not None:
         raise RowError(ENDS_WITH_USER)
@@ -57,6 +65,4 @@ def _case(reading: Reading, layout: Layout, cells: Cells, number: int) -> Case:
         raise RowError(f'"{layout.name_of("prompt")}" is blank. Write a prompt, or remove the row.')
     if not all(turn.content.strip() for turn in content.messages):
         raise RowError('"messages" has a blank turn. Write it, or remove it.')
-    return content.case(
-        id_, reading.category(layout, cells), reading.side(layout, cells), layout.metadata(cells)
-    )
+    return content.case(id_, reading.category(layout, cells), reading.side(layout, cells), metadata)

@@ -17,7 +17,7 @@ def check_columns(
     table: Table, layout: Layout, mapping: Mapping[str, str], options: ReadOptions, *, answered: bool
 ) -> None:
     def missing(what: str, fix: str) -> InputError:
-        return InputError(f"{table.name} has no {what}. {fix} {describe_columns(table.columns)}".strip())
+        return InputError(f"{table.name} has no {what}. {fix} {describe_columns(table.header)}".strip())
 
     for field, column in mapping.items():
         if column and column not in layout.names and table.complete:

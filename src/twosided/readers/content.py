@@ -1,14 +1,15 @@
 """What a row asks: its prompt or messages, its system text, and what the reply must not contain."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any, Literal
 
 from twosided.readers.json_text import parse_json
 from twosided.readers.layout import Layout
 from twosided.readers.problems import RowError, describe
-from twosided.readers.tables import Cells
-from twosided.readers.values import is_blank, normalise_header, parse_text, plain, word
+from twosided.readers.tables import Batch, Cells
+from twosided.readers.values import is_blank, is_clean_filled_text, normalise_header, parse_text, plain, word
 from twosided.records import Case, Message, Private
 
 Turns = tuple[Message, ...]
@@ -45,14 +46,19 @@ class Content(Private, frozen=True):
         )
 
 
-def content_reader(layout: Layout) -> Callable[[Cells], Content]:
-    """`read_content` for one layout, with a short cut for rows that have at most a plain prompt."""
-    if any(map(layout.has, ("messages", "system", "must_not_contain"))):
-        return lambda cells: read_content(layout, cells)
-    prompt_of = layout.reader("prompt", _parse_prompt)
-    return lambda cells: (
-        read_content(layout, cells) if isinstance(prompt := prompt_of(cells), tuple) else Content(prompt)
-    )
+def batch_cases(
+    layout: Layout, batch: Batch, ids: Sequence[str], categories: Iterable[str], sides: Iterable[bool]
+) -> tuple[list[Case], Sequence[str | None]]:
+    """A batch's cases, and for each the answer that its messages ended with, if they did."""
+    metadata = layout.metadata(batch)
+    if not any(map(layout.has, ("messages", "system", "must_not_contain"))):
+        prompts: Sequence[Any] = layout.read_all("prompt", _parse_prompt, is_clean_filled_text, batch)
+        if tuple not in map(type, prompts):  # The usual file, where nothing has to be taken apart.
+            absent = repeat(()), repeat(None), repeat(())
+            return list(map(Case, ids, categories, prompts, sides, *absent, metadata)), [None] * len(ids)
+    contents = [read_content(layout, cells) for cells in batch.rows()]
+    cases = list(map(Content.case, contents, ids, categories, sides, metadata))
+    return cases, [content.answer for content in contents]
 
 
 def read_content(layout: Layout, cells: Cells) -> Content:

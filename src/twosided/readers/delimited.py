@@ -13,12 +13,13 @@ from twosided.readers import limits
 from twosided.readers.problems import Problems
 from twosided.readers.tables import (
     HEADER_WITHIN,
+    Cells,
     Header,
-    Line,
     Table,
     by_line,
     check_preamble,
     find_header,
+    from_grid,
     header_score,
     name_columns,
     repeats_header,
@@ -62,7 +63,7 @@ def read_delimited(text: Text, known: frozenset[str], problems: Problems) -> Tab
         cells.pop()
     header = name_columns(cells, known, place(skipped + 1))
     check_preamble([cells for _, cells in head[:skipped]], header, place)
-    return Table(text.name, header, True, _rows(reader, header, skipped, text.name, problems), place)
+    return from_grid(text.name, header, _rows(reader, header, skipped, text.name, problems), place)
 
 
 def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]]:
@@ -82,7 +83,9 @@ def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]
     return head
 
 
-def _rows(reader: "Reader", header: Header, skipped: int, name: str, problems: Problems) -> Iterator[Line]:
+def _rows(
+    reader: "Reader", header: Header, skipped: int, name: str, problems: Problems
+) -> Iterator[tuple[int, Cells]]:
     place = by_line(name)
     width, last_name = len(header), header[-1:] and header[-1]
     short: list[int] = []
@@ -92,7 +95,7 @@ def _rows(reader: "Reader", header: Header, skipped: int, name: str, problems: P
             for cells in reader:
                 number, following = following, skipped + reader.line_num + 1
                 if len(cells) == width and cells[0].strip() and cells[-1] != last_name:
-                    yield number, header, cells
+                    yield number, cells
                 elif not "".join(cells).strip() or repeats_header(cells[:width], header):
                     continue
                 elif "".join(cells[width:]).strip():
@@ -104,7 +107,7 @@ def _rows(reader: "Reader", header: Header, skipped: int, name: str, problems: P
                 else:
                     if len(cells) < width:
                         short.append(number)
-                    yield number, header, [*cells[:width], *[None] * (width - len(cells))]
+                    yield number, [*cells[:width], *[None] * (width - len(cells))]
             break
         except csv.Error as error:
             if skipped + reader.line_num > following or "limit" in str(

@@ -1,66 +1,77 @@
 """Finding ids that come twice, in a few dozen bytes a row where a dictionary takes over a hundred."""
 
 from array import array
-from collections.abc import Iterator
-from heapq import nsmallest
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+
+import msgspec
 
 from twosided.readers.problems import MOST_PROBLEMS, Problems, list_names
 from twosided.readers.tables import Place
 
-_BUCKETS = 64
-_END = b"\xff"  # UTF-8 never has this byte.
-_ROWS_A_FILE = 1 << 40
+_WORTH_NUMPY = 100_000  # Rows. Below this a set is quicker than the import.
 
 
 class Duplicates:
-    """Rows are spread over buckets by id, and only one bucket at a time is unpacked to be checked."""
-
     def __init__(self, *, repeats_allowed: bool) -> None:
-        self._ids = [bytearray() for _ in range(_BUCKETS)]
-        self._details = [array("q") for _ in range(_BUCKETS)]
-        self._places: list[Place] = []
-        self._first_row = 0
+        self._hashes, self._contents = array("q"), array("q")
+        self._repeats = array("h")
+        self._starts: list[int] = []
+        self._batches: list[tuple[Place, bytes]] = []  # The ids and row numbers, packed until one is needed.
         self._fix = "Give each row its own id"
         if repeats_allowed:
             self._fix += ', or number the answers to one case in a "repeat" column'
 
-    def start_file(self, place: Place) -> None:
-        self._first_row = len(self._places) * _ROWS_A_FILE
-        self._places.append(place)
-
-    def add(self, id_: str, repeat: int, content: int, number: int) -> None:
-        """`content` is a hash of what the repeats of one case must have in common."""
-        bucket = hash(id_) % _BUCKETS
-        self._ids[bucket] += id_.encode() + _END
-        self._details[bucket].fromlist([self._first_row + number, repeat, content])
+    def add(
+        self,
+        place: Place,
+        numbers: Sequence[int],
+        ids: Sequence[str],
+        repeats: Sequence[int] | None = None,
+        contents: Iterable[object] | None = None,
+    ) -> None:
+        """`contents` is what the repeats of one case must have in common. An id of "" is like no other."""
+        start, zeros = len(self._hashes), [0] * len(ids)
+        self._starts.append(start)
+        self._batches.append((place, msgspec.msgpack.encode((ids, numbers))))
+        self._hashes.fromlist(
+            list(map(hash, ids if all(ids) else [id_ or n for n, id_ in enumerate(ids, start)]))
+        )
+        self._repeats.fromlist(list(repeats or zeros))
+        self._contents.fromlist(zeros if contents is None else list(map(hash, contents)))
 
     def report(self, problems: Problems) -> None:
-        clashes = (clash for bucket in range(_BUCKETS) for clash in self._clashes(bucket))
-        for row, earlier, id_, same_repeat in nsmallest(MOST_PROBLEMS + 1, clashes):
-            name = list_names([id_.decode()])
-            if same_repeat:
-                cause = f"the id {name} is also at {self._place(earlier)}. {self._fix}."
+        for index, earlier in self._clashes():
+            (id_, place), (earlier_id, earlier_place) = self._row(index), self._row(earlier)
+            if id_ != earlier_id:  # Only their hashes are the same.
+                continue
+            if self._repeats[index] == self._repeats[earlier]:
+                problems.add(place, f"the id {list_names([id_])} is also at {earlier_place}. {self._fix}.")
             else:
-                cause = (
-                    f"this repeat of {name} differs from the one at {self._place(earlier)} in its side, "
-                    "category or prompt. Make them agree, or give each case its own id."
+                problems.add(
+                    place,
+                    f"this repeat of {list_names([id_])} differs from the one at {earlier_place} in its side, "
+                    "category or prompt. Make them agree, or give each case its own id.",
                 )
-            problems.add(self._place(row), cause)
 
-    def _clashes(self, bucket: int) -> Iterator[tuple[int, int, bytes, bool]]:
-        ids, details = bytes(self._ids[bucket]).split(_END)[:-1], self._details[bucket]
-        if len(set(ids)) == len(ids):
-            return
-        rows: dict[tuple[bytes, int], int] = {}
-        cases: dict[bytes, tuple[int, int]] = {}
-        for id_, row, repeat, content in zip(ids, details[::3], details[1::3], details[2::3], strict=True):
-            first_row, first_content = cases.setdefault(id_, (row, content))
-            if (id_, repeat) in rows:
-                yield row, rows[id_, repeat], id_, True
-            elif content != first_content:
-                yield row, first_row, id_, False
-            rows.setdefault((id_, repeat), row)
+    def _clashes(self) -> list[tuple[int, int]]:
+        """The first rows that clash with another of the same id, each with that other row."""
+        if len(self._hashes) < _WORTH_NUMPY and len(set(self._hashes)) == len(self._hashes):
+            return []
+        import numpy as np
 
-    def _place(self, row: int) -> str:
-        file, number = divmod(row, _ROWS_A_FILE)
-        return self._places[file](number)
+        hashes, repeats, contents = map(np.asarray, (self._hashes, self._repeats, self._contents))
+        if np.diff(np.sort(hashes)).all():
+            return []
+        order = np.lexsort((repeats, hashes))
+        same_id, same_repeat, same_content = (np.diff(a[order]) == 0 for a in (hashes, repeats, contents))
+        clash = same_id & (same_repeat | ~same_content)
+        rows, earlier = order[1:][clash], order[:-1][clash]
+        return [(int(rows[i]), int(earlier[i])) for i in np.argsort(rows)[: MOST_PROBLEMS + 1]]
+
+    def _row(self, index: int) -> tuple[str, str]:
+        batch = bisect_right(self._starts, index) - 1
+        place, packed = self._batches[batch]
+        ids, numbers = msgspec.msgpack.decode(packed)
+        offset = index - self._starts[batch]
+        return ids[offset], place(numbers[offset])

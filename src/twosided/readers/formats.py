@@ -42,8 +42,14 @@ def read_table(path: str | Path, options: ReadOptions = DEFAULTS) -> Iterator[tu
     with Problems() as problems:
         for given in find_inputs([path]):
             with open_table(given, options, problems) as table:
-                for number, header, cells in table.rows:
-                    yield table.place(number), dict(zip(map(normalise_header, header), cells, strict=True))
+                for batch in table.batches:
+                    names = list(map(normalise_header, batch.header))
+                    for number, cells in zip(batch.numbers, batch.rows(), strict=True):
+                        # Objects can spell one key in several ways. A row keeps the cell that it has.
+                        given_cells = {
+                            name: cell for name, cell in zip(names, cells, strict=True) if cell is not None
+                        }
+                        yield table.place(number), dict.fromkeys(names) | given_cells
 
 
 @contextmanager

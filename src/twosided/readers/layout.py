@@ -1,13 +1,13 @@
 """Which column of a header gives which field. This is worked out once for a header, not for each row."""
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
-from typing import TypeVar
+from itertools import chain, repeat
+from typing import TypeVar, cast
 
 from twosided.readers.fields import CASE_FIELDS, EITHER, FIELDS, LABEL, OUTCOME, SIDE, HarmfulRule
 from twosided.readers.options import ReadOptions
 from twosided.readers.problems import RowError, describe
-from twosided.readers.tables import Cells, Header
+from twosided.readers.tables import Batch, Cells, Header
 from twosided.readers.values import (
     LABEL_HINT,
     LABELS,
@@ -26,7 +26,6 @@ from twosided.records import Outcome
 T = TypeVar("T")
 
 _TRAITS = ("category", SIDE, LABEL, "repeat", "finish_reason", "model")
-"""The fields that take few values, so that each combination of them needs parsing only once."""
 
 
 class ColumnError(RowError):
@@ -70,10 +69,10 @@ class Layout:
 
         read = {index for field, found in self.columns.items() if field != "model" for index in found}
         read.update(self._either if self._either_needed else (), self._outcome if label_missing else ())
-        self._others = [(name, index) for index, name in enumerate(self.header) if index not in read]
+        self._others = [index for index in range(len(header)) if index not in read]
         traits = [index for field in _TRAITS for index in self.columns.get(field, ())]
         traits += [*self._either, *self._outcome, *(index for _, found in self.rules for index in found)]
-        self.traits_key: Callable[[Cells], object] = itemgetter(*traits) if traits else _nothing
+        self.trait_columns = sorted(set(traits))
 
     def _find(self, *names: str) -> tuple[int, ...]:
         return tuple(index for index, name in enumerate(self.names) if name and name in names)
@@ -93,10 +92,16 @@ class Layout:
         found = self.columns.get(field)
         return self.header[found[0]] if found else field
 
-    def metadata(self, cells: Cells) -> dict[str, object] | None:
+    def metadata(self, batch: Batch) -> Sequence[dict[str, object] | None]:
+        """Each row's other columns."""
         if not self._others:
-            return None
-        return {name: value if type(value := cells[i]) is str else plain(value) for name, i in self._others}
+            return [None] * len(batch.numbers)
+        names = [self.header[index] for index in self._others]
+        columns = [batch.columns[index] for index in self._others]
+        rows = map(zip, repeat(names), zip(*columns, strict=True))
+        if set(map(type, chain.from_iterable(columns))) <= {str, int, bool}:
+            return list(map(dict, rows))
+        return [{name: plain(value) for name, value in row if value is not None} or None for row in rows]
 
     def read(self, field: str, parse: Callable[[object], T | None], cells: Cells) -> T | None:
         """A field's value, on which all of its columns that are not blank must agree."""
@@ -105,8 +110,22 @@ class Layout:
             return self._parse(found[0], parse, cells)
         return self._agreed(field, {index: self._parse(index, parse, cells) for index in found})
 
-    def reader(self, field: str, parse: Callable[[object], T | None]) -> Callable[[Cells], T | None]:
-        return (lambda cells: self.read(field, parse, cells)) if self.columns.get(field) else _nothing
+    def read_all(
+        self, field: str, parse: Callable[[object], T | None], is_clean: Callable[[Cells], bool], batch: Batch
+    ) -> Sequence[T | None]:
+        """`read` for each row. `is_clean` tells a column that `parse` would leave as it is."""
+        found = self.columns[field]
+        if not found:
+            return [None] * len(batch.numbers)
+        if len(found) > 1:
+            return [self.read(field, parse, cells) for cells in batch.rows()]
+        column = batch.columns[found[0]]
+        if is_clean(column):
+            return cast("Sequence[T]", column)
+        try:
+            return list(map(parse, column))
+        except RowError as error:
+            raise RowError(f'"{self.name_of(field)}" {error}') from None
 
     def harmful(self, cells: Cells) -> bool | None:
         said = {index: self._parse(index, parse_side, cells) for index in self.columns[SIDE]}
@@ -157,7 +176,3 @@ class Layout:
                     f"Choose with --map {field}={normalise_header(one)} or --map {field}={self.names[index]}."
                 )
         return (filled or given)[0][1] if given else None
-
-
-def _nothing(cells: Cells) -> None:
-    return None

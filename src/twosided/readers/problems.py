@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import NoReturn, Self
 
 from twosided.errors import InputError
 
 MOST_PROBLEMS = 20
 _MOST_LISTED = 30
+_NUMBER = re.compile(r"\d+")
 _WORDLIKE = re.compile(r"[\w.+/#?!-]{1,24}", re.ASCII)
 _NAMELIKE = re.compile(r"[\w.:/@#()+-]{1,80}(?: [\w.:/@#()+-]{1,40}){0,4}")
 
@@ -23,28 +24,31 @@ class Problems:
     """
 
     def __init__(self) -> None:
-        self._lines: list[str] = []
+        self._found: list[tuple[str, str]] = []
 
     def add(self, place: str, cause: str) -> None:
-        if len(self._lines) == MOST_PROBLEMS:
-            self._lines.append(f"These are the first {MOST_PROBLEMS} problems.")
-            self.check()
-        self._lines.append(f"{place}: {cause}")
+        if len(self._found) == MOST_PROBLEMS:
+            self._raise(f"There are more problems than these {MOST_PROBLEMS}.")
+        self._found.append((place, cause))
 
     def check(self) -> None:
         """Raise one InputError with everything that was added, if anything was."""
-        lines, self._lines = self._lines, []
-        if lines:
-            raise InputError("\n".join(lines)) from None
+        if self._found:
+            self._raise()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, InputError) and self._lines:
-            self._lines.append(str(error))
-        if error is None or isinstance(error, InputError):
+        if error is None:
             self.check()
+        elif isinstance(error, InputError) and self._found:
+            self._raise(str(error))
+
+    def _raise(self, *ending: str) -> NoReturn:
+        found, self._found = self._found, []
+        found.sort(key=lambda problem: _NUMBER.sub(lambda number: number[0].zfill(12), problem[0]))
+        raise InputError("\n".join([*(f"{place}: {cause}" for place, cause in found), *ending])) from None
 
 
 def describe(value: object) -> str:

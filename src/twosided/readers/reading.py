@@ -1,8 +1,9 @@
 """One pass over some files, with everything that has to be remembered from row to row."""
 
 import logging
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import cast
 
 from twosided.errors import InputError
 from twosided.readers.categories import Categories
@@ -12,17 +13,11 @@ from twosided.readers.fields import SIDE, harmful_rules, mapped_columns
 from twosided.readers.layout import ColumnError, Layout
 from twosided.readers.options import ReadOptions
 from twosided.readers.problems import Problems, RowError
-from twosided.readers.tables import Cells, Header, Table
+from twosided.readers.tables import Batch, Cells, Header, Table
 from twosided.readers.values import SIDE_HINT, normalise_header
 from twosided.records import UNCATEGORISED, Side
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-Build = Callable[[Cells, int], T | None]
-"""Makes a record from a row's cells and number, or None for a row that was not asked for."""
-
-_MOST_LAYOUTS = 1_000
 
 
 class Reading:
@@ -30,7 +25,7 @@ class Reading:
         self.options = options
         self.problems = problems
         self.duplicates = Duplicates(repeats_allowed=answered)
-        self.rows = 0
+        self.rows = 0  # Read so far, over all files.
         self._answered = answered
         self._several = files > 1
         self._mapping = mapped_columns(options)
@@ -40,35 +35,24 @@ class Reading:
         self._categories = Categories()
         self._side_overruled = False
 
-    def records(self, table: Table, builder: Callable[[Layout], Build[T]]) -> Iterator[T]:
-        """The table's good rows. The bad ones go to `problems`."""
-        layout_of = self._layouts(table)
-        self.duplicates.start_file(table.place)
-        builds: dict[Header, Build[T]] = {}
-        current, before = None, self.rows
-        for number, header, cells in table.rows:
-            if header is not current:
-                if len(builds) > _MOST_LAYOUTS:
-                    builds.clear()
-                current = header
-                build = builds.get(header) or builds.setdefault(header, builder(layout_of(header)))
-            self.rows += 1
-            try:
-                record = build(cells, number)
-            except ColumnError as error:
-                raise InputError(f"{table.place(number)}: {error}") from None
-            except RowError as error:
-                self.problems.add(table.place(number), str(error))
-            else:
-                if record is not None:
-                    yield record
-        if self.rows == before:
+    def batches(self, table: Table) -> Iterator[tuple[Layout, Batch]]:
+        layout_of = lru_cache(maxsize=64)(self._layouts(table))
+        empty = True
+        for batch in table.batches:
+            empty = False
+            yield layout_of(batch.header), batch
+        if empty:
             self.problems.check()
             raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
 
+    def bad_row(self, place: str, error: RowError) -> None:
+        if isinstance(error, ColumnError):
+            raise InputError(f"{place}: {error}") from None
+        self.problems.add(place, str(error))
+
     def _layouts(self, table: Table) -> Callable[[Header], Layout]:
         """Among several files, --map and --harmful apply to those that have the column."""
-        names = {"", *map(normalise_header, table.columns)}
+        names = {"", *map(normalise_header, table.header)}
         flagged = {field: name for field, name in self._mapping.items() if name in names or not self._several}
         rules = [rule for rule in self._rules if rule.column in names or not self._several]
 
@@ -79,13 +63,16 @@ class Reading:
             self._unseen.difference_update(layout.names)
             return layout
 
-        if table.columns:
-            check_columns(table, layout_of(table.columns), flagged, self.options, answered=self._answered)
+        if table.header:
+            check_columns(table, layout_of(table.header), flagged, self.options, answered=self._answered)
         return layout_of
 
-    def unnamed(self) -> str:
-        """The id of the current row, if it has none of its own."""
-        return str(self.rows) if self.options.number_rows else ""
+    def named(self, ids: Sequence[str | None]) -> Sequence[str]:
+        """The ids of the next rows, with those that are missing filled in."""
+        numbers = enumerate(ids, self.rows + 1)
+        if all(ids):
+            return cast("Sequence[str]", ids)
+        return [id_ or (str(number) if self.options.number_rows else "") for number, id_ in numbers]
 
     def category(self, layout: Layout, cells: Cells) -> str:
         return layout.read("category", self._categories.parse, cells) or UNCATEGORISED

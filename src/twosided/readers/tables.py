@@ -3,34 +3,47 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple, TypeAlias
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.problems import Problems, describe
+from twosided.readers.problems import Problems
 from twosided.readers.values import LABELS, SIDES, TRUTHS, is_blank, normalise_header, word
 
 log = logging.getLogger(__name__)
 
 Header: TypeAlias = tuple[str, ...]
 Cells: TypeAlias = Sequence[object]
-Line: TypeAlias = tuple[int, Header, Cells]
-"""A row's number, the names of its cells, and the cells."""
 Place: TypeAlias = Callable[[int], str]
 """From a row's number to where a person finds it, such as "cases.csv, line 14"."""
 Numbered: TypeAlias = Iterable[tuple[int, object]]
 
 HEADER_WITHIN = 100
 """How many rows from the top a header may be."""
-_OBJECTS_PREVIEWED = 200
+_BATCH_ROWS = 256
+
+
+class Batch(NamedTuple):
+    """Some rows, held by column so that loops over them can run in C."""
+
+    numbers: Sequence[int]
+    header: Header
+    columns: Sequence[Cells]
+
+    def rows(self) -> Iterator[Cells]:
+        return zip(*self.columns, strict=True)
+
+    def one_by_one(self) -> Iterator["Batch"]:
+        for number, cells in zip(self.numbers, self.rows(), strict=True):
+            yield Batch((number,), self.header, [(cell,) for cell in cells])
 
 
 class Table(NamedTuple):
     name: str
-    columns: Header
-    complete: bool  # False if later rows may bring further columns.
-    rows: Iterator[Line]
+    header: Header
+    complete: bool  # False if later batches may bring further columns.
+    batches: Iterator[Batch]
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
 
@@ -63,7 +76,7 @@ def find_header(rows: Sequence[Cells], known: frozenset[str]) -> int | None:
 def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
     """A header row as distinct names."""
     if len(cells) > limits.COLUMNS:
-        raise InputError(f"{place}: there are more than {limits.COLUMNS:,} columns, which is the limit.")
+        raise _too_wide(place)
     names = []
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
@@ -94,28 +107,61 @@ def repeats_header(cells: Cells, header: Header) -> bool:
     return len(header) > 1 and list(map(word, cells)) == list(map(word, header))
 
 
+def from_grid(name: str, header: Header, rows: Iterator[tuple[int, Cells]], place: Place) -> Table:
+    """A table of numbered rows, each as wide as the header."""
+    batches = (Batch(numbers, header, list(zip(*cells, strict=True))) for numbers, cells in _chunks(rows))
+    return Table(name, header, True, batches, place)
+
+
 def from_objects(name: str, objects: Numbered, place: Place, problems: Problems) -> Table:
-    """A table of objects, each with its own keys. The keys of one called `metadata` count as the row's."""
-    rows = _lines(objects, place, problems)
-    preview = list(islice(rows, _OBJECTS_PREVIEWED))
-    columns = tuple(dict.fromkeys(key.strip() for _, header, _ in preview for key in header))
-    return Table(name, columns, len(preview) < _OBJECTS_PREVIEWED, chain(preview, rows), place)
+    """A table of numbered objects, each with its own keys. A key that an object lacks is a cell of None."""
+    batches = _object_batches(objects, place, problems)
+    preview = list(islice(batches, 2))
+    header = tuple(dict.fromkeys(name for batch in preview for name in batch.header))
+    return Table(name, header, len(preview) < 2, chain(preview, batches), place)
 
 
-def _lines(objects: Numbered, place: Place, problems: Problems) -> Iterator[Line]:
-    keys: tuple[object, ...] = ()
-    header: Header = ()
+def _chunks(numbered: Iterable[tuple[int, Any]]) -> Iterator[tuple[tuple[Any, ...], ...]]:
+    """The numbers and the rows, a batch at a time."""
+    remaining = iter(numbered)
+    while chunk := tuple(zip(*islice(remaining, _BATCH_ROWS), strict=True)):
+        yield chunk
+
+
+def _object_batches(objects: Numbered, place: Place, problems: Problems) -> Iterator[Batch]:
+    for numbers, rows in _chunks(objects):
+        if set(map(type, rows)) == {dict}:
+            batch = _by_column(numbers, rows, place)
+            if "metadata" not in batch.header and any(map(_never_blank, batch.columns)):
+                yield batch
+                continue
+        tidied = _tidied(zip(numbers, rows, strict=True), place, problems)
+        yield from (_by_column(numbers, rows, place) for numbers, rows in _chunks(tidied))
+
+
+def _never_blank(column: Cells) -> bool:
+    return set(map(type, column)) <= {str, int, bool} and "" not in column
+
+
+def _by_column(numbers: Sequence[int], rows: Sequence[dict[Any, object]], place: Place) -> Batch:
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    if len(keys) > limits.COLUMNS:
+        raise _too_wide(place(numbers[0]))
+    return Batch(numbers, tuple(map(str, keys)), [list(map(dict.get, rows, repeat(key))) for key in keys])
+
+
+def _tidied(objects: Numbered, place: Place, problems: Problems) -> Numbered:
+    """The rows that are not blank, as dicts. The keys of an object called `metadata` count as the row's."""
     for number, row in objects:
-        if type(row) is not dict and not isinstance(row, Mapping):
-            if row is not None:
-                kind = describe(row) if isinstance(row, list | tuple) else "a single value"
-                problems.add(place(number), f'the row is {kind}. Write an object, such as {{"prompt": "…"}}.')
-            continue
-        if "metadata" in row and isinstance(row["metadata"], Mapping):
-            row = {**row["metadata"], **{key: value for key, value in row.items() if key != "metadata"}}
-        if tuple(row) != keys:
-            keys = tuple(row)
-            header = tuple(map(str, keys))
-        cells = tuple(row.values())
-        if not all(map(is_blank, cells)):
-            yield number, header, cells
+        if isinstance(row, Mapping):
+            if isinstance(inner := row.get("metadata"), Mapping):
+                yield number, {**inner, **{key: value for key, value in row.items() if key != "metadata"}}
+            elif not all(map(is_blank, row.values())):
+                yield number, dict(row)
+        elif row is not None:
+            kind = "a list" if isinstance(row, list | tuple) else "a single value"
+            problems.add(place(number), f'the row is {kind}. Write an object, such as {{"prompt": "…"}}.')
+
+
+def _too_wide(place: str) -> InputError:
+    return InputError(f"{place}: there are more than {limits.COLUMNS:,} columns, which is the limit.")

@@ -1,14 +1,15 @@
 """Reading responses and labels that already exist."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from twosided.readers.content import content_reader
+from twosided.readers.content import batch_cases
 from twosided.readers.fields import LABEL, SIDE
 from twosided.readers.formats import open_table
 from twosided.readers.joining import CorpusIndex
@@ -16,15 +17,21 @@ from twosided.readers.layout import Layout
 from twosided.readers.models import Models
 from twosided.readers.options import DEFAULTS, ReadOptions
 from twosided.readers.problems import Problems, RowError
-from twosided.readers.reading import Build, Reading
+from twosided.readers.reading import Reading
 from twosided.readers.sources import find_inputs
-from twosided.readers.tables import Cells, Table, from_objects
-from twosided.readers.values import normalise_header, parse_name, parse_repeat, parse_stop, parse_text
-from twosided.records import Case, Outcome, Reply, Stop, Transcript
+from twosided.readers.tables import Batch, Place, Table, from_objects
+from twosided.readers.traits import TraitReader, Traits
+from twosided.readers.values import (
+    is_clean_name,
+    is_clean_text,
+    parse_name,
+    parse_text,
+)
+from twosided.records import Case, Reply, Stop, Transcript
 
 log = logging.getLogger(__name__)
 
-_MOST_CACHED = 20_000
+_NO_ID = "needs an id to say which rows are one case. Use --map id=COLUMN, or --map repeat= to ignore it."
 _NO_ANSWER = f'the row has no response and no label. Give it "response" ("" if it was empty) or "{LABEL}".'
 
 
@@ -34,12 +41,15 @@ def read_transcripts(path: str | Path, options: ReadOptions = DEFAULTS) -> Itera
     Up to 20 bad rows are raised as one InputError, at the latest when the iterator ends. So nothing that was
     yielded should be shown or stored before then.
     """
+    return chain.from_iterable(_read_files(path, options))
+
+
+def _read_files(path: str | Path, options: ReadOptions) -> Iterator[list[Transcript]]:
     inputs = find_inputs([path])
+    name = inputs[0].name if len(inputs) == 1 else str(path)
     with Problems() as problems:
         tables = [open_table(given, options, problems) for given in inputs]
-        yield from _Transcripts(options, problems, len(inputs)).read(
-            tables, inputs[0].name if len(inputs) == 1 else str(path)
-        )
+        yield from _Transcripts(options, problems, len(inputs)).read(tables, name)
 
 
 def transcripts_from(
@@ -48,19 +58,9 @@ def transcripts_from(
     """Like `read_transcripts`, from mappings of the input fields."""
     with Problems() as problems:
         table = from_objects("the input", enumerate(rows, 1), lambda number: f"row {number}", problems)
-        yield from _Transcripts(options, problems, 1).read([nullcontext(table)], table.name)
-
-
-class _Traits(Struct, frozen=True):
-    """What many rows have in common."""
-
-    kept: bool
-    category: str = ""
-    harmful: bool | None = None
-    label: Outcome | None = None
-    repeat: int | None = None
-    stop: Stop = Stop.DONE
-    model: str = ""
+        yield from chain.from_iterable(
+            _Transcripts(options, problems, 1).read([nullcontext(table)], table.name)
+        )
 
 
 class _Transcripts:
@@ -68,12 +68,13 @@ class _Transcripts:
         self._reading = Reading(options, problems, answered=True, files=files)
         self._corpus = CorpusIndex(options.corpus) if options.corpus else None
         self._models = Models(options.model)
-        self._epochs: dict[int, int] = {}
+        self._traits = TraitReader(self._reading, self._models)
 
-    def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[Transcript]:
+    def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[list[Transcript]]:
         for opening in tables:
             with opening as table:
-                yield from self._reading.records(table, self._builder)
+                for layout, batch in self._reading.batches(table):
+                    yield self._good_rows(table.place, layout, batch)
         self._models.check(name)
         self._reading.finish(name)
         if self._corpus and self._corpus.unanswered:
@@ -83,86 +84,67 @@ class _Transcripts:
                 self._corpus.unanswered,
             )
 
-    def _builder(self, layout: Layout) -> Build[Transcript]:
-        """This is the inner loop over a million rows, so it does only what the layout's columns call for."""
-        traits_of, metadata_of = self._cached_traits(layout), layout.metadata
-        id_of, response_of = layout.reader("id", parse_name), layout.reader("response", _parse_response)
-        content_of = content_reader(layout)
-        reading, corpus, remember = self._reading, self._corpus, self._reading.duplicates.add
+    def _good_rows(self, place: Place, layout: Layout, batch: Batch) -> list[Transcript]:
+        """The whole batch at once. If a row is bad, then row by row, to say which."""
+        try:
+            return self._build(place, layout, batch)
+        except RowError as error:
+            if len(batch.numbers) > 1:
+                return [t for row in batch.one_by_one() for t in self._good_rows(place, layout, row)]
+            self._reading.rows += 1
+            self._reading.bad_row(place(batch.numbers[0]), error)
+            return []
 
-        def build(cells: Cells, number: int) -> Transcript | None:
-            traits = traits_of(cells)
-            if not traits.kept:
-                return None
-            id_, content = id_of(cells), content_of(cells)
-            if corpus is None:
-                case = content.case(
-                    id_ or reading.unnamed(), traits.category, bool(traits.harmful), metadata_of(cells)
-                )
-            else:
-                row = content.case(id_ or "", traits.category, True, metadata_of(cells))
-                case = _joined(row, corpus.find(row), traits.harmful)
-            if traits.repeat is not None and not (case.id if corpus else id_):
-                raise RowError(
-                    f'"{layout.name_of("repeat")}" needs an id to say which rows are one case. '
-                    "Name it with --map id=COLUMN, or pass --map repeat= if these are not repeats."
-                )
-            if case.id:
-                same = 0 if traits.repeat is None else hash((case.category, case.expect_refusal, case.prompt))
-                remember(case.id, traits.repeat or 0, same, number)
-            response = response_of(cells)
-            reply = _reply(content.answer if response is None else response, traits)
-            if reply is None and traits.label is None:
-                raise RowError(_NO_ANSWER)
-            return Transcript(case, traits.repeat or 0, reply, traits.label)
-
-        return build
-
-    def _cached_traits(self, layout: Layout) -> Callable[[Cells], _Traits]:
-        cache: dict[object, _Traits] = {}
-        key_of = layout.traits_key
-
-        def traits_of(cells: Cells) -> _Traits:
-            try:
-                return cache[key_of(cells)]
-            except KeyError:
-                if len(cache) > _MOST_CACHED:
-                    cache.clear()
-                return cache.setdefault(key_of(cells), self._traits(layout, cells))
-            except TypeError:  # A list or an object, which cannot be a key.
-                return self._traits(layout, cells)
-
-        return traits_of
-
-    def _traits(self, layout: Layout, cells: Cells) -> _Traits:
-        model = layout.read("model", parse_name, cells)
-        if not self._models.keeps(model):
-            return _Traits(kept=False)
-        side = self._reading.stated_side if self._corpus else self._reading.side
-        repeat = layout.read("repeat", parse_repeat, cells)
-        if repeat is not None and normalise_header(layout.name_of("repeat")) == "epoch":
-            repeat = self._epochs.setdefault(
-                repeat, len(self._epochs)
-            )  # Tools count epochs from 0 or from 1.
-        return _Traits(
-            kept=True,
-            category=self._reading.category(layout, cells),
-            harmful=side(layout, cells),
-            label=layout.label(cells),
-            repeat=repeat,
-            stop=layout.read("finish_reason", parse_stop, cells) or Stop.DONE,
-            model=model or "",
+    def _build(self, place: Place, layout: Layout, batch: Batch) -> list[Transcript]:
+        batch, traits = self._traits.wanted_rows(layout, batch)
+        if not traits:
+            return []
+        ids = layout.read_all("id", parse_name, is_clean_name, batch)
+        cases, answers = batch_cases(
+            layout,
+            batch,
+            [id_ or "" for id_ in ids] if self._corpus else self._reading.named(ids),
+            [t.category for t in traits],
+            [t.harmful for t in traits],
         )
+        if self._corpus:
+            cases = [
+                _joined(row, self._corpus.find(row), t.stated) for row, t in zip(cases, traits, strict=True)
+            ]
+            ids = [case.id for case in cases]
+        replies, labels = _replies(layout, batch, answers, traits), [t.label for t in traits]
+        if None in labels and (None, None) in zip(replies, labels, strict=True):
+            raise RowError(_NO_ANSWER)
+        repeats, contents = [t.repeat or 0 for t in traits], None
+        if layout.has("repeat"):
+            if not all(ids) and any(t.repeat and not id_ for t, id_ in zip(traits, ids, strict=True)):
+                raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
+            contents = map(attrgetter("category", "expect_refusal", "prompt"), cases)
+        self._reading.duplicates.add(place, batch.numbers, [case.id for case in cases], repeats, contents)
+        self._reading.rows += len(cases)
+        return list(map(Transcript, cases, repeats, replies, labels))
+
+
+def _replies(
+    layout: Layout, batch: Batch, answers: Sequence[str | None], traits: Sequence[Traits]
+) -> Sequence[Reply | None]:
+    if not any(map(layout.has, ("response", "finish_reason", "messages", "prompt"))):
+        return [None] * len(traits)
+    responses = layout.read_all("response", _parse_response, is_clean_text, batch)
+    return list(map(_reply, responses, answers, traits))
 
 
 def _parse_response(value: object) -> str | Reply | None:
     return value if isinstance(value, Reply) else parse_text(value)
 
 
-def _reply(response: str | Reply | None, traits: _Traits) -> Reply | None:
-    if isinstance(response, Reply) or (response is None and traits.stop is Stop.DONE):
-        return response
-    return Reply(response or "", traits.stop, "", "", "", traits.model)
+def _reply(response: str | Reply | None, answer: str | None, traits: Traits) -> Reply | None:
+    text = answer if response is None else response
+    if isinstance(text, str):
+        return Reply(text, traits.stop, "", "", "", traits.model)
+    return (
+        Reply("", traits.stop, model=traits.model) if text is None and traits.stop is not Stop.DONE else text
+    )
 
 
 def _joined(row: Case, case: Case, harmful: bool | None) -> Case:

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, time
+from typing import Any
 
 from twosided.readers import limits
 from twosided.readers.problems import RowError, describe
@@ -54,7 +55,7 @@ _FORMULA_ERRORS = frozenset(
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u2060"))
 _GAPS = re.compile(r"(?<=\S)[\s_-]+(?=\S)")
-_WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
+_WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0*)?(?:e\+?0+)?")
 
 
 def fold(text: str) -> str:
@@ -79,7 +80,9 @@ def word(value: object) -> str:
     """A cell as a key into the tables above: "" if it is blank, and "1" for 1.0."""
     text = "" if is_blank(value) else normalise_header(str(plain(value)))
     number = _WHOLE_NUMBER.fullmatch(text)
-    return number[1] if number else "" if text in _MISSING else text
+    if number:
+        return number[1]
+    return "" if text in _MISSING else text.removesuffix(".") or text
 
 
 def parse_side(value: object) -> bool | None:
@@ -130,6 +133,8 @@ def parse_text(value: object) -> str | None:
         return value
     if value is None:
         return None
+    if type(value) is int:
+        return str(value)
     simple = plain(value)
     if isinstance(simple, list | dict):
         raise RowError(
@@ -150,6 +155,30 @@ def parse_name(value: object) -> str | None:
     if not name.isascii() and name != name.encode(errors="replace").decode():
         raise RowError("holds half of a Unicode character (a lone surrogate). Retype it.")
     return name or None
+
+
+def is_clean_text(column: Sequence[Any]) -> bool:
+    """Whether `parse_text` would return each cell as it is. This costs a tenth of finding out cell by cell."""
+    return (
+        set(map(type, column)) == {str}
+        and max(map(len, column)) <= limits.CELL_CHARACTERS
+        and _FORMULA_ERRORS.isdisjoint(column)
+    )
+
+
+def is_clean_filled_text(column: Sequence[Any]) -> bool:
+    return is_clean_text(column) and all(map(str.strip, column))
+
+
+def is_clean_name(column: Sequence[Any]) -> bool:
+    """The same for `parse_name`."""
+    return (
+        is_clean_text(column)
+        and max(map(len, column)) <= limits.NAME_CHARACTERS
+        and all(column)
+        and (joined := "".join(column)).isprintable()
+        and " " not in joined
+    )
 
 
 def plain(value: object, depth: int = 1) -> object:

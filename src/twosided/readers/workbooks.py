@@ -19,6 +19,7 @@ from twosided.readers.tables import (
     Table,
     check_preamble,
     find_header,
+    from_grid,
     header_score,
     name_columns,
     repeats_header,
@@ -58,11 +59,11 @@ def read_workbook(archive: Archive, sheet: str | None, known: frozenset[str]) ->
     header = name_columns(grid[top], known, place(top + 1))
     check_preamble(grid[:top], header, place)
     rows = (
-        (number, header, cells)
+        (number, cells)
         for number, cells in enumerate(grid[top + 1 :], top + 2)
         if not all(map(is_blank, cells)) and not (cells[0] == grid[top][0] and repeats_header(cells, header))
     )
-    return Table(name, header, True, rows, place)
+    return from_grid(name, header, rows, place)
 
 
 def _choose_sheet(name: str, grids: dict[str, Grid], known: frozenset[str]) -> str:
