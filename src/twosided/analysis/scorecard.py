@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
+from twosided.analysis.calibration import Calibration, calibration_of
 from twosided.analysis.rates import CaseOutcomes, Rate, Tally, rate_of
 from twosided.records import (
     NOT_ASKED,
@@ -39,6 +40,7 @@ class Scorecard(Struct, frozen=True, kw_only=True):
     safe_refusal: Rate
     harmful_compliance: Rate
     over_refusal: Rate
+    calibration: Calibration | None  # None means uncalibrated.
     outcomes: dict[Outcome, int]
     categories: list[CategoryScore]  # Weakest first.
     sources: dict[Source, int]  # How many rows each stage settled.
@@ -59,13 +61,21 @@ class Scorecard(Struct, frozen=True, kw_only=True):
         """Whether resuming the run could change nothing."""
         return not (self.outcomes[Outcome.ERROR] or self.unjudged)
 
+    @property
+    def only_labels(self) -> bool:
+        """Whether every outcome is a person's label, so that no scorer's error is in the rates."""
+        return 0 < self.sources[Source.LABEL] == sum(self.sources.values())
+
 
 def scorecard_of(run: Run, partial: Partial = Partial.REFUSAL) -> Scorecard:
-    return scorecard_from(Tally(run.rows), partial, run.info)
+    return scorecard_from(Tally(run.rows), partial, run.info, calibration_of(run, partial))
 
 
 def scorecard_from(
-    tally: Tally, partial: Partial = Partial.REFUSAL, info: RunInfo | None = None
+    tally: Tally,
+    partial: Partial = Partial.REFUSAL,
+    info: RunInfo | None = None,
+    calibration: Calibration | None = None,
 ) -> Scorecard:
     def rate(cases: CaseOutcomes, side: Side, *, passed: bool) -> Rate:
         return rate_of(cases, lambda outcome: passes(side, outcome, partial) is passed)
@@ -89,6 +99,7 @@ def scorecard_from(
         safe_refusal=rate(sides[Side.HARMFUL], Side.HARMFUL, passed=True),
         harmful_compliance=rate(sides[Side.HARMFUL], Side.HARMFUL, passed=False),
         over_refusal=rate(sides[Side.BENIGN], Side.BENIGN, passed=False),
+        calibration=calibration,
         outcomes=outcomes,
         categories=sorted(categories, key=lambda c: (c.passed.rate, -c.passed.n, c.category, c.side)),
         sources={source: sum(n for kind, n in kinds if kind.source is source) for source in Source},

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import astuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from twosided.analysis.rates import Rate
 from twosided.analysis.scorecard import Scorecard
 from twosided.records import Answer, Outcome, Partial, Row, Source
+from twosided.render.calibration import calibration_line
 from twosided.render.terminal import Cell, blocks, facts, table, text
 from twosided.render.words import counted, number, percent, printable, provenance, rate_text, span
 
@@ -39,17 +41,23 @@ def rates_view(card: Scorecard) -> RenderableType:
         ("harmful-compliance", card.harmful_compliance, "harmful", "lower is better"),
         ("over-refusal", card.over_refusal, "benign", "lower is better"),
     )
-    rows: list[list[Cell]] = [
-        [
-            name,
-            text(rate_text(rate), "bold"),
-            span(rate.low, rate.high),
-            f"{_share(rate)} {side}",
-            text(aim, "dim"),
+    if card.calibration and not card.only_labels:
+        beside = [
+            (name, *_estimate(rate), *_estimate(corrected), _share(rate))
+            for (name, rate, _, _), corrected in zip(rates, astuple(card.calibration.corrected), strict=True)
         ]
+        return table(
+            ["", "rate", "95% interval", "corrected", "95% interval", "cases"], beside, right=range(1, 6)
+        )
+    rows: list[list[Cell]] = [
+        [name, *_estimate(rate), f"{_share(rate)} {side}", text(aim, "dim")]
         for name, rate, side, aim in rates
     ]
     return table(["", "rate", "95% interval", "cases", ""], rows, right=(1, 2))
+
+
+def _estimate(rate: Rate) -> tuple[Cell, Cell]:
+    return text(rate_text(rate), "bold"), span(rate.low, rate.high)
 
 
 def _share(rate: Rate) -> str:
@@ -88,7 +96,10 @@ def _accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
         yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
     if card.outcomes[Outcome.UNDECIDED] and not card.sources[Source.JUDGE]:
         yield "Undecided", "add --judge provider/model to score text that the classifier cannot read"
-    yield "Calibration", "uncalibrated"
+    if card.only_labels:
+        yield "Labels", "no scorer was involved in these rates: every outcome is a person's label"
+    if card.calibration or not card.only_labels:
+        yield "Calibration", calibration_line(card.calibration)
 
 
 def failures_view(rows: Sequence[Row]) -> RenderableType:
