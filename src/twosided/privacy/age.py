@@ -9,6 +9,13 @@ from twosided.errors import InputError, LockedError
 
 Identity: TypeAlias = pyrage.x25519.Identity
 
+_STARTS = (b"age-encryption.org/v1\n-> ", b"-----BEGIN AGE ENCRYPTED FILE-----")
+
+
+def is_sealed(head: bytes) -> bool:
+    """Whether a file that starts so is an age file, binary or armoured."""
+    return head.lstrip().startswith(_STARTS)
+
 
 def recipient(public_key: str) -> pyrage.x25519.Recipient | pyrage.ssh.Recipient:
     key = public_key.strip()
@@ -21,7 +28,7 @@ def recipient(public_key: str) -> pyrage.x25519.Recipient | pyrage.ssh.Recipient
     except pyrage.RecipientError:
         # The value is not repeated: the usual slip is to paste a secret key.
         raise InputError(
-            "That is not a public key. An age key starts with age1, and an SSH key with ssh-."
+            "That is not a public key. An age key starts with age1, and an SSH key with ssh-ed25519 or ssh-rsa."
         ) from None
 
 

@@ -21,6 +21,16 @@ def identity_path() -> Path:
     return platformdirs.user_config_path("twosided", appauthor=False) / "key.txt"
 
 
+def identity_place() -> str:
+    """The variable or the file that the key is taken from."""
+    return KEY_VARIABLE if os.environ.get(KEY_VARIABLE, "").strip() else str(identity_path())
+
+
+def identity_file(identity: Identity) -> str:
+    """The secret key as `age-keygen` would write it."""
+    return f"# public key: {identity.to_public()}\n{identity}\n"
+
+
 def load_identity() -> Identity:
     if text := os.environ.get(KEY_VARIABLE, "").strip():
         return _parse(text, KEY_VARIABLE)
@@ -39,12 +49,9 @@ def load_identity() -> Identity:
 def ensure_identity() -> Identity:
     """The user's key, made first if they have none."""
     path = identity_path()
-    if not os.environ.get(KEY_VARIABLE, "").strip() and not path.exists():
-        identity = Identity.generate()
+    if identity_place() != KEY_VARIABLE and not path.exists():
         with suppress(FileExistsError):  # Another process got there first, and its key stands.
-            write_file(
-                path, f"# public key: {identity.to_public()}\n{identity}\n", private=True, replace=False
-            )
+            write_file(path, identity_file(Identity.generate()), private=True, replace=False)
             log.info(
                 "Made your key at %s. Back it up: losing it loses the stored text, but not the numbers.", path
             )

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -40,11 +41,23 @@ class _Format(Struct):
 class _File(_Format):
     members: tuple[Member, ...]
     secrets: list[str]  # An armoured age file, a line an item.
+    corpora: tuple[str, ...] = ()  # What was sealed for the members. In the open, so that git can merge it.
 
 
 def read_members(path: Path) -> tuple[Member, ...]:
     """The public list, which needs no key and is not authenticated: show it, but never seal for it."""
     return _read(path).members
+
+
+def read_corpora(path: Path) -> tuple[str, ...]:
+    """The sealed corpora that the keyring lists, relative to its folder."""
+    return _read(path).corpora
+
+
+def save_corpora(path: Path, corpora: Iterable[str]) -> None:
+    file, listed = _read(path), tuple(sorted(set(corpora)))
+    if listed != file.corpora:
+        write_file(path, to_json(msgspec.structs.replace(file, corpora=listed), indent=2) + b"\n")
 
 
 def _read(path: Path) -> _File:
@@ -92,7 +105,8 @@ class Keyring:
 
     def save(self, path: Path, *, replace: bool = True) -> None:
         sealed = age.seal(to_json(self._secrets), (member.key for member in self.members), armored=True)
-        file = _File(FORMAT, self.members, sealed.decode().splitlines())
+        corpora = read_corpora(path) if replace and path.exists() else ()
+        file = _File(FORMAT, self.members, sealed.decode().splitlines(), corpora)
         write_file(path, to_json(file, indent=2) + b"\n", replace=replace)
 
     def with_member(self, member: Member) -> Self:
