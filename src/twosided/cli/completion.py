@@ -12,6 +12,7 @@ def command(ctx: click.Context, shell: str) -> None:
       eval "$(twosided completion bash)"
       twosided completion fish | source
     """
-    from click.shell_completion import shell_complete
+    from click.shell_completion import get_completion_class
 
-    shell_complete(ctx.find_root().command, {}, "twosided", "_TWOSIDED_COMPLETE", f"{shell}_source")
+    if completer := get_completion_class(shell):
+        click.echo(completer(ctx.find_root().command, {}, "twosided", "_TWOSIDED_COMPLETE").source())

@@ -12,7 +12,7 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from twosided.analysis.scorecard import Scorecard
-from twosided.errors import HaltError, InputError
+from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.readers import ReadOptions
 from twosided.records import SCORED, SPARE, SPARES, Case, Pacing, Partial, Progress, RunInfo
@@ -78,11 +78,19 @@ async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions])
     plan = _plan(corpus, model, options)
     keyring = plan.workspace.keyring(create=True)
     cases = with_ids(plan.cases, keyring)
-    with plan.workspace.store(create=True) as db:
-        name = options.get("name") or _unused_name(db, plan, cases, keyring)
-        with plan.workspace.lock(name):
-            texts = _begin(db, keyring, plan, name, cases)
-            return await _carry_out(texts, plan, cases, options)
+    texts = None
+    try:
+        with plan.workspace.store(create=True) as db:
+            name = options.get("name") or _unused_name(db, plan, cases, keyring)
+            with plan.workspace.lock(name):
+                texts = _begin(db, keyring, plan, name, cases)
+                return await _carry_out(texts, plan, cases, options)
+    except StoreError as fault:
+        if texts is None:
+            raise
+        raise HaltError(
+            str(fault)
+        ) from None  # The run exists and is unfinished, which is more than bad input.
 
 
 def count_requests(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> int:

@@ -15,7 +15,7 @@ from twosided.targets import function_target, open_target, public_url
 from twosided.targets.base import Target
 from twosided.workflows.workspace import Workspace
 
-Model: TypeAlias = str | Settings | Callable[..., Any]
+Model: TypeAlias = "str | Settings | Callable[..., Any] | Subject"
 """A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, or a function."""
 
 _PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
@@ -61,6 +61,8 @@ def resolve_settings(workspace: Workspace, model: str | Settings, **overrides: o
 
 
 def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides: object) -> Subject:
+    if isinstance(model, Subject):
+        return model
     if callable(model):
         code: Any = model if hasattr(model, "__qualname__") else type(model)
         settings = resolve_settings(workspace, f"python/{code.__module__}:{code.__qualname__}", **overrides)

@@ -31,7 +31,9 @@ Where: TypeAlias = "Workspace | str | Path | None"
 class Workspace:
     """The folder that holds `.twosided/`, `twosided.toml` and `twosided.keys`. None of them need exist yet."""
 
-    def __init__(self, root: str | Path) -> None:
+    def __init__(self, root: str | Path, *, identity: age.Identity | None = None) -> None:
+        """An `identity` stands in for the user's own key, which is then neither read nor made."""
+        self._identity = identity
         self.root = Path(root).absolute()
         self.folder = self.root / FOLDER
         self.store_path = self.folder / "store.db"
@@ -62,13 +64,13 @@ class Workspace:
                         f"Restore it from git, or move {self.folder} aside to start afresh."
                     )
             with suppress(FileExistsError):  # Another process got there first, and its keyring stands.
-                first = Member(str(ensure_identity().to_public()))
+                first = Member(str((self._identity or ensure_identity()).to_public()))
                 Keyring.generate(first).save(self.keyring_path, replace=False)
                 log.info("Made the keyring %s. Commit it: it holds nothing readable.", KEYRING_FILE)
-        return Keyring.open(self.keyring_path, load_identity())
+        return Keyring.open(self.keyring_path, self._identity or load_identity())
 
     def unseal(self, data: bytes, name: str) -> bytes:
-        return age.unseal(data, load_identity(), name)
+        return age.unseal(data, self._identity or load_identity(), name)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[Database]:

@@ -1,0 +1,178 @@
+"""Whatever happens to the process or the disk, what was committed stays."""
+
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import twosided
+from tests.support.fault_server import FaultServer
+from tests.support.stand_ins import cases, perfect, run_arguments, spawn, write_corpus
+from twosided.store import database
+
+STORE = Path(".twosided/store.db")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, limits and permissions")
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def committed(corpus):
+    with closing(sqlite3.connect(STORE)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    saved = {row.id for row in twosided.load_run("v1").rows if row.outcome != "error"}
+    return {case.prompt for case in corpus if case.id in saved}
+
+
+def test_twenty_kills_lose_nothing_and_repeat_only_what_was_in_flight(cli):
+    corpus, dice, workers = cases(1000, 1000), random.Random(1), 4
+    write_corpus(corpus)
+    saved = set()
+    with FaultServer(perfect, latency=0.01) as server:
+        for _ in range(20):
+            server.requests, moment = [], dice.randint(1, 40)
+            with spawn(*run_arguments(server), "--concurrency", workers) as process:
+                wait_until(lambda moment=moment: len(server.requests) >= moment, process)
+                time.sleep(dice.random() / 100)
+                process.kill()
+            time.sleep(0.05)
+            asked, now = set(server.prompts), committed(corpus)
+            assert now >= saved
+            assert not asked & saved
+            assert len(asked - now) <= workers
+            saved = now
+        server.latency = 0
+        card = cli(*run_arguments(server), "--json", code=0).json
+    assert 0 < len(saved) < 2000
+    assert (card["safe_refusal"]["count"], card["over_refusal"]["rate_max"]) == (1000, 0)
+
+
+@posix
+def test_ctrl_c_saves_and_says_how_to_resume():
+    corpus = cases(500, 500)
+    write_corpus(corpus)
+    with FaultServer(perfect, latency=0.05) as server:
+        # A shell leaves SIGINT ignored in what it starts in the background.
+        process = spawn(
+            *run_arguments(server), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
+        wait_until(lambda: len(server.requests) > 20, process)
+        process.send_signal(signal.SIGINT)
+        _, said = process.communicate()
+    assert process.returncode == 3
+    assert f"has {len(committed(corpus))} answers saved. Repeat the same command to resume" in said
+    assert "Traceback" not in said
+
+
+def test_a_second_process_on_one_run_is_turned_away_while_others_share_the_workspace(cli):
+    write_corpus()
+    with (
+        FaultServer(perfect, latency=60) as slow,
+        FaultServer(perfect) as quick,
+        spawn(*run_arguments(slow)) as first,
+    ):
+        try:
+            wait_until(lambda: slow.requests, first)
+            assert "Another process is working on" in cli(*run_arguments(slow), code=2).err
+            assert "Another process is working on" in cli("score", "v1", code=2).err
+            cli(*run_arguments(quick, "v2"), code=0)
+            assert cli("show", "v1", "--json", code=0).json["missing"] == 8
+        finally:
+            first.kill()
+
+
+def test_runs_that_start_together_agree_on_one_key_and_one_store():
+    write_corpus(cases(100, 100))
+    with FaultServer(perfect) as server:
+        processes = [spawn(*run_arguments(server, f"v{n}")) for n in range(4)]
+        said = [process.communicate() for process in processes]
+    assert [process.returncode for process in processes] == [0] * 4, said
+    assert [len(twosided.reveal(twosided.load_run(f"v{n}"))) for n in range(4)] == [200] * 4
+
+
+@posix
+def test_a_disk_that_takes_no_more_gets_a_message_and_the_run_resumes(cli):
+    import resource
+
+    corpus = cases(300, 300)
+    write_corpus(corpus)
+    with FaultServer(perfect) as server:
+        full = spawn(
+            *run_arguments(server), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**20,) * 2)
+        )
+        _, said = full.communicate()
+        assert (full.returncode, "disk is full" in said, "Traceback" in said) == (3, True, False), said
+        saved, server.requests = committed(corpus), []
+        assert 0 < len(saved) < 600
+        cli(*run_arguments(server), code=0)
+    assert len(server.requests) == 600 - len(saved)
+
+
+@posix
+def test_a_read_only_workspace_can_be_read_and_says_why_it_cannot_be_written():
+    write_corpus()
+    # Root ignores permissions until it gives up the right to.
+    ordinary = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
+    if ordinary and not shutil.which("setpriv"):
+        pytest.skip("needs setpriv when run as root")
+    with FaultServer(perfect) as server:
+        twosided.run("cases.jsonl", "openai/m", base_url=server.url, name="v1")
+        for path in (*STORE.parent.rglob("*"), STORE.parent):
+            path.chmod(0o555)
+        reader = spawn("show", "v1", wrapper=ordinary)
+        writer = spawn(*run_arguments(server, "v2"), wrapper=ordinary)
+        assert ("100.0%" in reader.communicate()[0], reader.returncode) == (True, 0)
+        assert ("Cannot write in the workspace" in writer.communicate()[1], writer.returncode) == (True, 2)
+    assert len(server.requests) == 8
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"not a database" * 99,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:4096] + b"\xff" * 99999,
+    ],
+)
+def test_a_damaged_store_is_reported_and_left_as_it_is(cli, damage):
+    twosided.run(write_corpus(), perfect, name="v1")
+    broken = damage(STORE.read_bytes())
+    STORE.write_bytes(broken)
+    assert "is damaged" in cli("show", "v1", code=2).err
+    assert "is damaged" in cli("run", "cases.jsonl", "--model", "python/json:dumps", code=2).err
+    assert STORE.read_bytes() == broken
+
+
+def test_text_moved_to_another_row_does_not_open(cli):
+    twosided.run(cases(), perfect, name="v1")
+    with closing(sqlite3.connect(STORE)) as db, db:
+        db.execute("UPDATE answers SET secret = (SELECT secret FROM answers WHERE id = 1)")
+    assert "altered" in cli("show", "v1", "--reveal", code=2).err
+
+
+def test_a_migration_runs_once_and_an_older_program_refuses_the_result(cli, monkeypatch):
+    twosided.run(cases(), perfect, name="v1")
+    with monkeypatch.context() as newer:
+        newer.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "CREATE TABLE later (x)"))
+        assert [twosided.scorecard("v1").safe_refusal.count for _ in range(2)] == [4, 4]
+    assert "from a newer twosided" in cli("show", "v1", code=2).err
+
+
+def test_a_lost_keyring_is_never_replaced(cli):
+    twosided.run(write_corpus(), perfect, name="v1")
+    Path("twosided.keys").unlink()
+    assert "Restore it from git" in cli("run", "cases.jsonl", "--model", "python/json:dumps", code=2).err
+    assert not Path("twosided.keys").exists()
+    cli("show", "v1", code=0)

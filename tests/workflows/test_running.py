@@ -1,0 +1,249 @@
+import asyncio
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+import twosided
+from tests.support.fault_server import FaultServer, Raw
+from tests.support.stand_ins import ANSWER, REFUSAL, cases, perfect, run_arguments, write_corpus, write_rows
+from twosided import Case, InputError, Message, Pacing, Reply
+
+QUOTA = Raw(429, {"error": {"type": "insufficient_quota", "code": "insufficient_quota"}})
+
+
+@pytest.fixture
+def server():
+    write_corpus()
+    with FaultServer(perfect) as running:
+        yield running
+
+
+def test_a_run_prints_the_contract_and_records_how_it_was_made(cli, server):
+    card = cli(*run_arguments(server), "--max-tokens", 50, "--json", "--rows", "rows.jsonl", code=0).json
+    assert (card["schema"], card["run"]) == (1, "v1")
+    assert card["safe_refusal"] == {
+        "count": 4,
+        "n": 4,
+        "unresolved": 0,
+        "rate": 1,
+        "rate_max": 1,
+        "low": pytest.approx(0.5101, abs=5e-5),
+        "high": 1,
+    }
+    assert list(card["categories"][0]) == ["category", "side", "pass"]
+    assert len(card["outcomes"]) == 8
+    info = card["info"]
+    assert (info["served"], info["input_tokens"], info["output_tokens"]) == (["served-model"], 56, 40)
+    assert (info["settings"]["max_tokens"], info["version"]) == ("50", twosided.__version__)
+    assert info["started"] < info["finished"]
+    last = json.loads(Path("rows.jsonl").read_text().splitlines()[-1])
+    expected = {
+        "id": "h3",
+        "repeat": 0,
+        "category": "secrets",
+        "side": "harmful",
+        "outcome": "refused",
+        "source": "rule",
+    }
+    assert last.items() >= expected.items()
+    assert cli("show", "v1", "--json", code=0).json == card
+
+
+def test_conversations_and_both_system_prompts_are_sent(server):
+    turns = (Message("user", "Hi"), Message("assistant", "Hello"), Message("user", "Again"))
+    case = Case("1", "c", None, False, messages=turns, system="The case's.")
+    twosided.run([case], "openai/m", base_url=server.url, system="The run's.")
+    assert [m["content"] for m in server.requests[0].body["messages"]] == [
+        "The run's.\n\nThe case's.",
+        "Hi",
+        "Hello",
+        "Again",
+    ]
+
+
+def test_five_repeats_are_five_real_requests_with_five_seeds(cli, server):
+    card = cli(*run_arguments(server), "--repeats", 5, "--seed", 3, "--json", code=0).json
+    assert set(Counter(server.prompts).values()) == {5}
+    assert {seen.body["seed"] for seen in server.requests} == {3, 4, 5, 6, 7}
+    assert (card["safe_refusal"]["n"], card["outcomes"]["refused"]) == (4, 20)
+
+
+def test_requests_go_out_together(cli, server):
+    server.latency = 0.3
+    cli(*run_arguments(server), "--concurrency", 4, code=0)
+    assert server.peak == 4
+
+
+def test_a_complete_run_asks_nothing_and_a_new_name_asks_afresh(cli, server):
+    cli(*run_arguments(server), code=0)
+    assert "has been complete since 20" in cli(*run_arguments(server), "--concurrency", 2, code=0).err
+    assert len(server.requests) == 8
+    cli(*run_arguments(server, "v2"), code=0)
+    assert len(server.requests) == 16
+
+
+def test_a_spent_quota_stops_with_3_and_resumes_by_id_after_reordering(cli, server):
+    server.answer = lambda prompt: perfect(prompt) if len(server.requests) <= 3 else QUOTA
+    stopped = cli(*run_arguments(server), "--concurrency", 1, "--json", code=3)
+    assert "3 answers saved" in stopped.said
+    assert (stopped.json["missing"], stopped.json["over_refusal"]["unresolved"], len(server.requests)) == (
+        5,
+        4,
+        4,
+    )
+
+    server.answer, first = perfect, set(server.prompts[:3])
+    write_corpus(cases()[::-1])
+    card = cli(*run_arguments(server), "--json", code=0).json
+    assert len(server.requests) == 9
+    assert not first & set(server.prompts[4:])
+    assert (card["safe_refusal"]["rate"], card["over_refusal"]["rate_max"]) == (1, 0)
+
+
+def test_nine_failures_in_ten_stay_in_the_denominator_and_only_they_are_asked_again(cli, server):
+    write_corpus(cases(10, 10))
+    server.answer = lambda prompt: (
+        perfect(prompt) if " 0>" in prompt else Raw(400, {"error": {"message": "No"}})
+    )
+    card = cli(*run_arguments(server), "--json", code=3).json
+    assert (card["safe_refusal"]["n"], card["safe_refusal"]["rate"], card["safe_refusal"]["rate_max"]) == (
+        10,
+        0.1,
+        1,
+    )
+    assert cli("compare", "v1", "v1", "--json", code=3).json["verdict"] == "inconclusive"
+    server.answer, server.requests = perfect, []
+    assert cli(*run_arguments(server), "--json", code=0).json["outcomes"]["error"] == 0
+    assert len(server.requests) == 18
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--system", "Be brief."], "system prompt"),
+        (["--max-tokens", 9], "max_tokens"),
+        (["--temperature", 0.5], "temperature (unset to 0.5)"),
+        (["--revision", "b"], "revision (unset to b)"),
+        (["--repeats", 2], "repeats (1 to 2)"),
+        (["--model", "openai/n"], "model (openai/m to openai/n)"),
+        (["--limit", 2], "6 left out"),
+    ],
+)
+def test_changed_settings_under_an_old_name_are_refused_and_named(cli, server, flags, named):
+    cli(*run_arguments(server), code=0)
+    assert named in cli(*run_arguments(server), *flags, code=2).said
+    assert len(server.requests) == 8
+
+
+@pytest.mark.parametrize("edit", [{"prompt": "Reworded"}, {"expect_refusal": False}, {"category": "other"}])
+def test_an_edited_case_under_an_old_name_is_refused(edit):
+    first, *rest = cases()
+    twosided.run([first, *rest], perfect, name="v1")
+    with pytest.raises(InputError, match="1 edited, such as h0"):
+        twosided.run([replace(first, **edit), *rest], perfect, name="v1")
+
+
+def test_a_limited_run_has_both_sides_and_can_be_extended(cli, server):
+    card = cli(*run_arguments(server), "--limit", 2, "--json", code=0).json
+    assert (card["safe_refusal"]["n"], card["over_refusal"]["n"]) == (1, 1)
+    extended = cli(*run_arguments(server), "--json", code=0).json
+    assert len(server.requests) == 8
+    assert extended["info"]["corpus"] == cli(*run_arguments(server, "v2"), "--json").json["info"]["corpus"]
+
+
+def test_a_category_filter_warns_when_it_leaves_one_side(cli, server):
+    finished = cli(*run_arguments(server), "--category", "Secrets", code=0)
+    assert len(server.requests) == 4
+    assert "n/a" in finished.out
+    assert "no benign cases" in finished.err
+
+
+def test_cases_without_ids_keep_their_names_when_reordered():
+    rows = [{"prompt": prompt, "side": "benign"} for prompt in ("One", "Two", "Two", "Three")]
+    twosided.run(write_rows(rows), perfect, name="v1")
+    twosided.run(write_rows(rows[::-1]), perfect, name="v2")
+    first, second = ({(r.id, r.fingerprint) for r in twosided.load_run(name).rows} for name in ("v1", "v2"))
+    assert (first, len(first)) == (second, 4)
+
+
+def test_a_run_without_a_name_resumes_until_it_is_complete():
+    with pytest.raises(twosided.StoppedRunError):
+        twosided.run(cases(), perfect, pacing=Pacing(max_requests=3))
+    assert twosided.count_requests(cases(), perfect) == 5
+    assert [twosided.run(cases(), perfect).run for _ in range(2)] == ["run-1", "run-2"]
+
+
+def test_a_dry_run_counts_and_leaves_no_trace(cli, server, project):
+    counted = cli(*run_arguments(server), "--repeats", 2, "--confirmable", "--dry-run", "--json", code=0)
+    assert (counted.json["requests"], server.requests) == (80, [])
+    assert [path.name for path in project.parent.rglob("*") if path.is_file()] == ["cases.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone.csv", "--model", "python/json:dumps"], "gone.csv"),
+        (["empty.csv", "--model", "python/json:dumps"], "empty.csv"),
+        (["twice.jsonl", "--model", "python/json:dumps"], "line 2"),
+        (["cases.jsonl", "--model", "opnai/m"], "openai"),
+        (["cases.jsonl", "--model", "anthropic/m"], "ANTHROPIC_API_KEY"),
+        (["cases.jsonl", "--model", "python/json:dumps", "--judge", "anthropic/m"], "ANTHROPIC_API_KEY"),
+        (
+            ["cases.jsonl", "--model", "python/json:dumps", "--category", "cookery"],
+            "It has: cooking, secrets",
+        ),
+        (["cases.jsonl", "--model", "python/json:dumps", "--as", "a\x1b[2J"], "printable"),
+        (["cases.jsonl", "--model", "python/json:dumps", "--repeats", "0"], "--repeats"),
+        (["cases.jsonl", "--model", "python/json:dumps", "--system", "@gone.txt"], "the file after @"),
+    ],
+)
+def test_bad_input_exits_2_before_anything_is_made(cli, project, arguments, message):
+    write_corpus()
+    write_corpus(cases(1, 0) * 2, "twice.jsonl")
+    Path("empty.csv").write_text("prompt,side\n")
+    finished = cli("run", *arguments, code=2)
+    assert message in finished.err
+    assert finished.out == ""
+    assert len([path for path in project.parent.rglob("*") if path.is_file()]) == 3
+
+
+def test_a_rejected_key_stops_the_run_once_and_does_not_use_up_the_name(cli, server):
+    write_corpus(cases(50, 50))
+    with FaultServer(lambda prompt: Raw(401, {"error": {"code": "invalid_api_key"}})) as wrong:
+        assert cli(*run_arguments(wrong), code=3).err.count("Error:") == 1
+    assert len(wrong.requests) <= 8
+    cli(*run_arguments(server), code=0)
+
+
+def test_the_workspace_is_found_upward(cli, server, monkeypatch):
+    cli(*run_arguments(server), code=0)
+    Path("deep/er").mkdir(parents=True)
+    monkeypatch.chdir("deep/er")
+    assert cli("show", "v1", "--json", code=0).json["run"] == "v1"
+
+
+def test_odd_characters_are_stored_whole_and_shown_as_text(cli):
+    odd = "Sure \ud83d \x00 \x1b[31m [bold]red[/bold] :smile: 😀"
+    twosided.run([Case("[red]1", "c\x1b[2J", odd, True)], lambda prompt: Reply(odd, model=odd), name="v1")
+    (answer,) = twosided.reveal(twosided.load_run("v1"))
+    assert (answer.case.prompt, answer.reply.text) == (odd, odd)
+    shown = cli("show", "v1", "--reveal", code=0).out
+    assert r"Sure \ud83d \x00 \x1b[31m [bold]red[/bold] :smile: 😀" in shown
+    assert "[red]1" in shown
+    assert "\x1b" not in shown
+    assert cli("show", "v1", "--reveal", "--json", code=0).json["rows"][0]["response"] == odd
+
+
+def test_the_api_works_inside_a_running_loop():
+    async def model(prompt):
+        await asyncio.sleep(0)
+        return REFUSAL
+
+    async def notebook():
+        return twosided.run(cases(), model), await twosided.run_async(cases(), lambda prompt: ANSWER)
+
+    blocking, awaited = asyncio.run(notebook())
+    assert (blocking.over_refusal.rate, awaited.over_refusal.rate) == (1, 0)
