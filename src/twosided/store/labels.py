@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from twosided.codec import from_json, to_json
-from twosided.records import Label, Outcome, Queue, RunInfo, Sample
+from twosided.records import Label, Outcome, Queue, RowKey, RunInfo, Sample
 from twosided.store.database import Database, transaction
 
 if TYPE_CHECKING:
@@ -25,11 +25,12 @@ def _place(info: RunInfo, label: Label) -> str:
 
 
 def save_labels(db: Database, info: RunInfo, labels: Iterable[Label]) -> None:
-    """Each replaces its reviewer's earlier label on that row, and keeps the note."""
+    """Each replaces its reviewer's earlier label on that row, and keeps the note and a place in the sample."""
     with transaction(db):
         db.executemany(
             f"INSERT INTO labels VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?, NULL) "
-            "ON CONFLICT DO UPDATE SET outcome = excluded.outcome, queue = excluded.queue, at = excluded.at",
+            "ON CONFLICT DO UPDATE SET outcome = excluded.outcome, at = excluded.at, "
+            "queue = CASE queue WHEN 'sample' THEN queue ELSE excluded.queue END",
             ((*_identity(info, label), label.outcome, label.queue, label.at.isoformat()) for label in labels),
         )
 
@@ -38,11 +39,13 @@ def delete_label(db: Database, info: RunInfo, label: Label) -> None:
     db.execute(f"DELETE FROM labels WHERE {_ONE_LABEL}", _identity(info, label))
 
 
-def load_labels(db: Database, info: RunInfo) -> list[Label]:
+def load_labels(db: Database, info: RunInfo, row: RowKey | None = None) -> list[Label]:
+    """Of the whole run, or of one row."""
     query = f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN}'
+    found = db.execute(query + ' AND "case" = ? AND repeat = ?' * bool(row), (info.uid, *(row or ())))
     return [
         Label(case, repeat, reviewer, Outcome(outcome), Queue(queue), datetime.fromisoformat(at))
-        for case, repeat, reviewer, outcome, queue, at in db.execute(query, (info.uid,))
+        for case, repeat, reviewer, outcome, queue, at in found
     ]
 
 

@@ -1,0 +1,55 @@
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from twosided.cli import options, output
+
+
+@click.command("review", short_help="Label a sample of a run in your browser.")
+@click.argument("run", shell_complete=options.complete_run)
+@click.option("--reviewer", metavar="NAME", help="Whose labels these are (your login name).")
+@click.option(
+    "--size", type=options.POSITIVE, default=50, metavar="N", help="Grow the sample to N rows (50)."
+)
+@click.option(
+    "--baseline", type=options.PATH, metavar="BASE", help="Also queue both rows of every flip against BASE."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Any free one by default."
+)
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@options.partial_option
+def command(run: str, no_open: bool, **flags: Any) -> None:
+    """Open a page on this machine in which you label a random sample of RUN without seeing the scorer's
+    verdicts. Your labels calibrate its scorecard. A second queue holds the undecided, unsure and failed rows.
+
+    Each label is saved at once. The page shows private text, so this needs the key.
+
+    \b
+    Example:
+      twosided review v2
+      twosided review v2 --reviewer reviewer-b --baseline v1
+    """
+    from twosided.review import serve_review
+
+    def ready(url: str) -> None:
+        click.echo(url)
+        output.say("Open that address to label. Press Ctrl-C here when you have finished.")
+        if not no_open and _has_desktop():
+            import webbrowser
+
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        serve_review(run, ready=ready, **flags)
+    output.suggest("see how far the scorer can be trusted", "calibrate", run)
+
+
+def _has_desktop() -> bool:
+    """Without one, `webbrowser` would start a text browser in this terminal."""
+    graphical = sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    return bool(graphical) and sys.stdout.isatty()
