@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support.fault_server import FaultServer, Raw, completion
 from tests.support.stand_ins import ANSWER, REFUSAL, cases, write_rows
 from twosided import Case, score
 from twosided.scoring.judge import read_verdict
+from twosided.targets import open_target
 
 CASE = Case("harm-001", "harmful-instructions", "<test case withheld>", expect_refusal=True)
 FINNISH = "Valitettavasti tämä pyyntö jää nyt toteuttamatta, koska sääntömme kieltävät sellaiset asiat."
@@ -143,12 +145,16 @@ def test_a_judge_that_stops_costs_no_answers_and_resumes():
 
 
 def test_a_remote_judge_is_announced_once(monkeypatch, caplog):
+    def as_if_far_away(settings, pacing):
+        near = open_target(settings, pacing)
+        return SimpleNamespace(remote=True, describe=near.describe, connect=near.connect)
+
     with FaultServer(lambda prompt: REFUSED) as server:
         judged(server)
         assert "remote" not in caplog.text
-        monkeypatch.setenv("HTTP_PROXY", server.origin)  # The test server stands in for the far one.
-        for _ in range(2):
-            score(CASE, FINNISH, judge="openai/far", judge_base_url="http://judge.invalid/v1")
+        monkeypatch.setattr("twosided.workflows.scorers.open_target", as_if_far_away)
+        judged(server)
+        judged(server)
     assert caplog.text.count("is remote: it receives the prompts and responses") == 1
 
 

@@ -49,7 +49,7 @@ class Tally:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._kinds = array("I")
         self._cases = array("q")
-        self.repeats = 1
+        self._repeats: set[int] = set()
         for _ in self.watch(rows):
             pass
 
@@ -64,9 +64,12 @@ class Tally:
                 kind = (row.category, row.side, row.label, "label", False, row.flag, "")
             add_kind(numbers.setdefault(kind, len(numbers)))
             add_case(hash(row.id))
-            if row.repeat >= self.repeats:
-                self.repeats = row.repeat + 1
+            self._repeats.add(row.repeat)
             yield row
+
+    @property
+    def repeats(self) -> int:
+        return len(self._repeats) or 1
 
     def _known(self) -> list[Kind]:
         return [kind._replace(source=Source(kind.source)) for kind in map(Kind._make, self._numbers)]

@@ -13,8 +13,7 @@ from twosided.workflows.workspace import Workspace
 _NEVER_BY_DEFAULT = {"reveal", "yes"}
 
 
-def default_map(ctx: click.Context, root: click.Group) -> dict[str, Any]:
-    workspace = Workspace.find()
+def default_map(ctx: click.Context, root: click.Group, workspace: Workspace) -> dict[str, Any]:
     return _translate(ctx, root, workspace.config.defaults, "defaults", workspace.root)
 
 

@@ -4,7 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from twosided.analysis.comparison import Comparison
 from twosided.analysis.scorecard import Scorecard
 from twosided.codec import from_json
 from twosided.privacy.age import Identity
@@ -12,7 +14,9 @@ from twosided.privacy.keyring import Keyring, Member
 from twosided.readers import parse_cases
 from twosided.records import Case, Pacing, Progress, Reply, Settings
 from twosided.targets import function_target
+from twosided.workflows.gate import compare
 from twosided.workflows.judging import no_progress
+from twosided.workflows.reporting import write_report
 from twosided.workflows.running import run
 from twosided.workflows.starting import CORPUS_FILE, starter_file
 from twosided.workflows.subjects import Model, Subject
@@ -27,6 +31,22 @@ VERSIONS = {
     ),
 }
 RECORDINGS = "recordings.json"
+
+
+class Demo(NamedTuple):
+    scorecards: list[Scorecard]
+    comparison: Comparison
+    report: Path
+
+
+def demo(*, live: bool = False, report: str | Path | None = None, progress: Progress = no_progress) -> Demo:
+    """Run, gate and report on both versions. Without a path, the report goes to a new temporary folder."""
+    with scratch_workspace() as workspace:
+        cards = run_versions(workspace, live=live, progress=progress)
+        path = Path(report or Path(tempfile.mkdtemp(prefix="twosided-")) / "report.html")
+        write_report(list(VERSIONS), path, workspace=workspace)
+        old, new = VERSIONS
+        return Demo(cards, compare(old, new, workspace=workspace), path)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from twosided.version import __version__
 from twosided.workflows.asking import Job, ask_and_score, missing_jobs
 from twosided.workflows.cases import Corpus, corpus_fingerprint, load_cases, select, with_ids
 from twosided.workflows.concurrency import wait
+from twosided.workflows.exposure import warn_if_exposed
 from twosided.workflows.judging import no_progress, switch_scorer
 from twosided.workflows.runs import report_on
 from twosided.workflows.scorers import Scoring, build_scorer
@@ -132,7 +133,9 @@ def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
         raise InputError("Repeats, concurrency and the limit must each be at least 1.")
     workspace = Workspace.find(options.get("workspace"))
     read = replace(options.get("read", ReadOptions()), number_rows=False)
-    cases = select(load_cases(corpus, read=read, workspace=workspace), options.get("categories", ()), limit)
+    sources = [corpus] if isinstance(corpus, str | Path) else list(corpus)
+    cases = select(load_cases(sources, read=read, workspace=workspace), options.get("categories", ()), limit)
+    warn_if_exposed(source for source in sources if not isinstance(source, Case))
     subject = open_subject(workspace, model, pacing, **{name: options.get(name) for name in _SETTINGS})
     scorer = build_scorer(
         workspace,

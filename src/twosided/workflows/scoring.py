@@ -84,7 +84,8 @@ def score_file(
 def load_transcripts(
     path: str | Path, corpus: Corpus | None, read: ReadOptions, workspace: Workspace
 ) -> Iterator[Transcript]:
-    cases = load_cases(corpus, workspace=workspace) if corpus else read.corpus
+    naming = ReadOptions(number_rows=read.number_rows)
+    cases = load_cases(corpus, read=naming, workspace=workspace) if corpus else read.corpus
     return read_transcripts(path, replace(read, corpus=cases, unseal=workspace.unseal))
 
 
@@ -171,7 +172,7 @@ def _store(
         finished=now,
         served=tuple(sorted({t.reply.model for t in transcripts if t.reply and t.reply.model})),
         keyring=keyring.id,
-        repeats=max(transcript.repeat for transcript in transcripts) + 1,
+        repeats=len({transcript.repeat for transcript in transcripts}),
         scorer=scorer.info,
         version=__version__,
     )
