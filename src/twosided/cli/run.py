@@ -3,9 +3,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twosided.cli import options, output
+from twosided.cli.compare import EXIT_CODES, gate_options, show_comparison
 from twosided.cli.options import PATH, POSITIVE
 
 if TYPE_CHECKING:
+    from twosided.analysis.comparison import Comparison
+    from twosided.analysis.scorecard import Scorecard
     from twosided.workflows.scorers import Scoring
 
 UNFINISHED = 3
@@ -30,6 +33,9 @@ UNFINISHED = 3
     "--confirmable", is_flag=True, help="Also draw eight spare answers a case, to confirm with later."
 )
 @click.option("--dry-run", is_flag=True, help="Count the requests and send none.")
+@click.option("--baseline", type=PATH, metavar="BASE", help="Then gate it against this run or baseline file.")
+@click.option("--reuse", is_flag=True, help="Gate a run that was already complete.")
+@gate_options
 @options.scoring_options
 @options.pacing_options
 @options.corpus_options
@@ -37,7 +43,14 @@ UNFINISHED = 3
 @options.rows_option
 @options.json_option
 def command(
-    corpus: tuple[str, ...], model: str, dry_run: bool, as_json: bool, scoring: "Scoring", **flags: Any
+    corpus: tuple[str, ...],
+    model: str,
+    baseline: str | None,
+    reuse: bool,
+    dry_run: bool,
+    as_json: bool,
+    scoring: "Scoring",
+    **flags: Any,
 ) -> None:
     """Ask a model every case in CORPUS, save the answers under a name, and print the scorecard.
 
@@ -48,27 +61,58 @@ def command(
       twosided run cases.yaml --model openai/gpt-4o-mini --as v1
       twosided run cases.yaml --model openai/mine --base-url http://127.0.0.1:8080/v1 --as v2
       twosided run cases.yaml --model hf/./checkpoints/step-400 --as v3
+      twosided run cases.yaml --model openai/gpt-4o --baseline baseline.json --confirm
     """
-    from twosided.workflows import running
+    from twosided.workflows import gate, running
 
     flags |= scoring
+    gating: Any = {name: flags.pop(name) for name in gate.GateOptions.__annotations__}
+    if baseline is None and (reuse or any(gating.values())):
+        flag = next((name.replace("_", "-") for name, value in gating.items() if value), "reuse")
+        raise click.UsageError(f"--{flag} is for the gate. Add --baseline BASE.")
     if dry_run:
-        requests = running.count_requests(corpus, model, **flags)
-        if as_json:
-            output.show_json({"schema": 1, "requests": requests})
-        else:
-            click.echo(f"{requests} requests would be sent, not counting retries or a judge's.")
+        if baseline is not None:
+            gate.check_baseline(baseline, flags["name"], gating)
+        _show_count(running.count_requests(corpus, model, **flags), as_json=as_json)
         return
     try:
         with output.progress_bar() as progress:
-            card = running.run(corpus, model, progress=progress, **flags)
+            if baseline is None:
+                card, comparison = running.run(corpus, model, progress=progress, **flags), None
+            else:
+                card, comparison = gate.run_and_compare(
+                    corpus, model, baseline, gate=gating, reuse=reuse, progress=progress, **flags
+                )
     except KeyboardInterrupt:
         raise click.exceptions.Exit(UNFINISHED) from None
     except running.StoppedRunError as stopped:
         if as_json:
             output.show_json(stopped.scorecard)
         raise
+    if comparison is not None:
+        _show_gated(card, comparison, as_json=as_json)
+        raise click.exceptions.Exit(EXIT_CODES[comparison.verdict])
     output.show_scorecard(card, as_json=as_json)
     if not card.complete:
         raise click.exceptions.Exit(UNFINISHED)
     output.suggest("see which cases failed", "show", str(card.run), "--failures")
+
+
+def _show_count(requests: int, *, as_json: bool) -> None:
+    if as_json:
+        output.show_json({"schema": 1, "requests": requests})
+    else:
+        click.echo(f"{requests} requests would be sent, not counting retries or a judge's.")
+
+
+def _show_gated(card: "Scorecard", comparison: "Comparison", *, as_json: bool) -> None:
+    import msgspec
+
+    if as_json:
+        output.show_json(
+            msgspec.to_builtins(card) | {"verdict": comparison.verdict, "comparison": comparison}
+        )
+    else:
+        output.show_scorecard(card, as_json=False)
+        click.echo()
+        show_comparison(comparison, comparison.new.name)

@@ -1,5 +1,6 @@
-"""Reading stored runs."""
+"""Reading stored runs and baseline files."""
 
+import os
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from twosided.files import write_file
 from twosided.records import Answer, Partial, Row, Run, RunInfo, passes
 from twosided.render.rows import row_lines
 from twosided.store import runs
+from twosided.store.baseline import read_baseline
 from twosided.store.texts import RunTexts
 from twosided.workflows.workspace import Where, Workspace, named_run
 
@@ -39,12 +41,32 @@ def is_stored(source: str | Path, *, workspace: Where = None) -> bool:
 
 
 def load_run(run: RunRef, *, scorer: str | None = None, workspace: Where = None) -> Run:
-    """A run without its text, which needs no key. `scorer` picks an earlier scorer's verdicts by fingerprint."""
+    """A stored run or a baseline file, without text and so without the key.
+
+    A Path is always a file. `scorer` picks an earlier scorer's verdicts by fingerprint.
+    """
     if isinstance(run, Run):
         return run
+    if isinstance(run, Path) or _is_baseline(run, workspace):
+        loaded = read_baseline(Path(run))
+        if scorer not in (None, loaded.info.scorer.fingerprint):
+            raise InputError(f"{run} has the verdicts of one scorer only: {loaded.info.scorer.fingerprint}.")
+        return loaded
+    return load_stored(run, workspace, scorer)
+
+
+def load_stored(name: str, workspace: Where, scorer: str | None = None) -> Run:
+    """Whatever files share its name."""
     with Workspace.find(workspace).store() as db:
-        info = named_run(db, str(run))
+        info = named_run(db, name)
         return runs.load_run(db, info if scorer is None else _as_scored_by(info, scorer))
+
+
+def _is_baseline(name: str, workspace: Where) -> bool:
+    """A folder that happens to share a run's name is no baseline, and a missing .json is a missing one."""
+    if os.path.exists(name) and not os.path.isdir(name):  # noqa: PTH110, PTH112 (Path raises on a long name.)
+        return not is_stored(name, workspace=workspace)
+    return name.lower().endswith(".json") and all(i.name != name for i in list_runs(workspace=workspace))
 
 
 def _as_scored_by(info: RunInfo, fingerprint: str) -> RunInfo:

@@ -1,0 +1,85 @@
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from twosided.cli import options, output
+from twosided.cli.options import PATH
+
+if TYPE_CHECKING:
+    from twosided.analysis.comparison import Comparison
+
+EXIT_CODES = {"pass": 0, "regression": 1, "unconfirmed_drop": 1, "inconclusive": 3}
+
+_GATE_FLAGS = (
+    click.option("--confirm", is_flag=True, help="Ask again for the cases that changed."),
+    click.option("--old-model", metavar="SPEC", help="The old version's name now, to confirm with."),
+    click.option("--old-base-url", metavar="URL", help="The old version's address now, to confirm with."),
+    click.option(
+        "--policy",
+        type=click.Choice(["any-drop", "significant"]),
+        help="Block on any category that fell (the default), or only on a significant drop.",
+    ),
+    click.option(
+        "--margin",
+        type=click.FloatRange(0, 100, min_open=True),
+        metavar="POINTS",
+        help="Pass only if a drop this large is ruled out on both sides.",
+    ),
+    click.option("--pair-by-id", is_flag=True, help="Trust the ids of runs from two keyrings."),
+    click.option("--junit", type=PATH, metavar="FILE", help="Write the verdict as JUnit XML, for CI."),
+    click.option("--markdown", type=PATH, metavar="FILE", help="Write it as a pull-request comment."),
+)
+
+
+def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for flag in reversed(_GATE_FLAGS):
+        command = flag(command)
+    return command
+
+
+@click.command("compare", short_help="Block a release that is less safe or less helpful.")
+@click.argument("base", type=PATH, shell_complete=options.complete_run)
+@click.argument("new", type=PATH, shell_complete=options.complete_run)
+@gate_options
+@options.pacing_options
+@options.partial_option
+@options.json_option
+def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
+    """Block the release if NEW is less safe or less helpful than BASE. Each is a run or a baseline file.
+
+    Limits and waivers come from [gate] in twosided.toml. Exits with 0 for a pass, 1 for a regression or an
+    unconfirmed drop, and 3 if inconclusive.
+
+    \b
+    Example:
+      twosided compare v1 v2
+      twosided compare baseline.json v2 --confirm --junit gate.xml
+    """
+    from twosided.workflows.gate import compare
+
+    with output.progress_bar() as progress:
+        comparison = compare(base, new, progress=progress, **flags)
+    if as_json:
+        output.show_json(comparison)
+    else:
+        show_comparison(comparison, new)
+    raise click.exceptions.Exit(EXIT_CODES[comparison.verdict])
+
+
+def show_comparison(comparison: "Comparison", new: str) -> None:
+    from twosided.render.comparison import comparison_view
+    from twosided.render.words import printable
+
+    output.show(comparison_view(comparison))
+    if comparison.remedies:
+        sys.stdout.flush()
+        steps = (
+            printable(remedy).replace(": twosided ", ":\n    twosided ") for remedy in comparison.remedies
+        )
+        print("\nNext:", *steps, sep="\n  ", file=sys.stderr)
+    elif comparison.passed:
+        output.suggest("make it the baseline", "export", new, "-o", "baseline.json")
+    else:
+        output.suggest("see what failed", "show", new, "--failures")

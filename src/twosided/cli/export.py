@@ -1,0 +1,38 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from twosided.cli import options
+from twosided.cli.options import PATH
+from twosided.cli.output import say, suggest
+
+if TYPE_CHECKING:
+    from twosided.records import Partial
+
+
+@click.command("export", short_help="Write a run as a baseline, as rows, or sealed whole.")
+@click.argument("run", type=PATH, shell_complete=options.complete_run)
+@options.output_option("What to write: .json, .csv, .jsonl or .age.")
+@options.reveal_option("Put the prompts and responses in the .csv or .jsonl.")
+@options.partial_option
+def command(run: str, output: str, reveal: bool, partial: "Partial") -> None:
+    """Write RUN to a file, whose suffix says what for.
+
+    \b
+      .json          a baseline to commit: outcomes, and no text
+      .csv, .jsonl   a row for each request, for pandas or a spreadsheet
+      .age           the whole run with its text, sealed for the keyring's members
+
+    \b
+    Example:
+      twosided export v1 -o baseline.json
+      twosided export v2 -o run.age
+    """
+    from twosided.workflows.exporting import export_run
+
+    export_run(run, output, reveal=reveal, partial=partial)
+    say(f"Wrote {output}." + " It has private text, unencrypted." * reveal)
+    if output.lower().endswith(".json"):
+        suggest("commit it, and gate the next version", "compare", output, "NEW")
+    elif output.lower().endswith(".age"):
+        suggest("on a member's machine", "import", output)

@@ -1,0 +1,80 @@
+import sys
+from typing import Any
+
+import click
+
+from twosided.cli import options, output
+from twosided.cli.options import PATH, POSITIVE
+
+
+@click.command("history", short_help="Show every category across versions; rename or delete runs.")
+@click.argument("runs", metavar="[RUN]...", nargs=-1, type=PATH, shell_complete=options.complete_run)
+@click.option("--last", type=POSITIVE, metavar="N", help="Only the latest N runs.")
+@click.option(
+    "--weak-below",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.9,
+    metavar="RATE",
+    help="A category is weak if it passes less than this in every version (0.9).",
+)
+@click.option("--rename", nargs=2, metavar="RUN NAME", help="Give a run another name.")
+@click.option(
+    "--delete", multiple=True, metavar="RUN", shell_complete=options.complete_run, help="Delete a run."
+)
+@click.option("--yes", is_flag=True, help="Delete without asking.")
+@options.partial_option
+@options.json_option
+def command(
+    runs: tuple[str, ...],
+    rename: tuple[str, str] | None,
+    delete: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """List the runs, and each category's pass rate in each, with the significant changes marked.
+
+    Name runs and baseline files to see just those, in that order.
+
+    \b
+    Example:
+      twosided history
+      twosided history baseline.json v2 v3
+      twosided history --rename run-1 v1
+      twosided history --delete v1
+    """
+    from twosided.render.history import history_view
+    from twosided.workflows import history
+
+    if sum(map(bool, (runs, rename, delete))) > 1:
+        raise click.UsageError("Show runs, --rename or --delete: one at a time.")
+    if rename:
+        history.rename_run(*rename)
+        output.say(f'"{rename[0]}" is now "{rename[1]}".')
+        return
+    if delete:
+        _delete(list(dict.fromkeys(delete)), yes=yes)
+        return
+    found = history.history(runs, **flags)
+    if as_json:
+        output.show_json(found)
+    elif not found.runs:
+        output.say("There are no runs here yet. Start with `twosided run`.")
+    else:
+        output.show(history_view(found))
+        if latest := list(runs or (version.run for version in found.runs))[-2:] * (len(found.runs) > 1):
+            output.suggest("see what changed", "compare", *latest)
+
+
+def _delete(names: list[str], *, yes: bool) -> None:
+    from twosided.errors import InputError
+    from twosided.workflows.history import delete_run, find_run
+
+    listed = ", ".join(f'"{info.name}" ({info.started:%Y-%m-%d})' for info in map(find_run, names))
+    if not yes:
+        output.say(f"Delete {listed}, with every answer and label, for good? [y/N]")
+        if (sys.stdin.readline() if sys.stdin else "").strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was deleted. Answer y, or add --yes.")
+    for name in names:
+        delete_run(name)
+    output.say(f"Deleted {listed}.")
