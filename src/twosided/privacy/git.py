@@ -76,11 +76,11 @@ def is_shallow(repository: Path) -> bool:
     return _output(repository, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
 
-def staged(path: Path) -> list[Stored]:
-    """The files at or under `path` that the next commit would add or change."""
-    folder, name = _split(path)
+def staged(path: Path | None) -> list[Stored]:
+    """The files that the next commit would add or change: at or under `path`, or in the current repository."""
+    folder, name = _split(path or Path())
     options = ("--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--diff-filter=du")
-    fields = _output(folder, "diff", *options, "--", name).split(b"\0")[:-1]
+    fields = _output(folder, "diff", *options, "--", *([name] if path else [])).split(b"\0")[:-1]
     changes = zip(map(bytes.split, fields[::2]), fields[1::2], strict=True)
     return [Stored(raw[3].decode(), os.fsdecode(file)) for raw, file in changes if raw[1] != _SUBMODULE]
 

@@ -110,7 +110,9 @@ class Keyring:
         write_file(path, to_json(file, indent=2) + b"\n", replace=replace)
 
     def with_member(self, member: Member) -> Self:
-        return type(self)(msgspec.structs.replace(self._secrets, members=(*self.members, member)))
+        """A key that is already there takes the new name."""
+        members = {other.key: other for other in (*self.members, member)}
+        return type(self)(msgspec.structs.replace(self._secrets, members=tuple(members.values())))
 
     def without_member(self, member: Member) -> Self:
         """With a new data key too, since the member may have kept the old ones."""
