@@ -31,14 +31,14 @@ class Duplicates:
         contents: Iterable[object] | None = None,
     ) -> None:
         """`contents` is what the repeats of one case must have in common. An id of "" is like no other."""
-        start, zeros = len(self._hashes), [0] * len(ids)
+        start = len(self._hashes)
         self._starts.append(start)
         self._batches.append((place, msgspec.msgpack.encode((ids, numbers))))
         self._hashes.fromlist(
             list(map(hash, ids if all(ids) else [id_ or n for n, id_ in enumerate(ids, start)]))
         )
-        self._repeats.fromlist(list(repeats or zeros))
-        self._contents.fromlist(zeros if contents is None else list(map(hash, contents)))
+        self._repeats += array("h", repeats) if repeats and any(repeats) else array("h", [0]) * len(ids)
+        self._contents += array("q", list(map(hash, contents))) if contents else array("q", [0]) * len(ids)
 
     def report(self, problems: Problems) -> None:
         for index, earlier in self._clashes():

@@ -9,7 +9,6 @@ from twosided.readers.options import ReadOptions
 from twosided.readers.problems import RowError, describe
 from twosided.readers.tables import Batch, Cells, Header
 from twosided.readers.values import (
-    LABEL_HINT,
     LABELS,
     SIDE_HINT,
     SIDES,
@@ -156,7 +155,7 @@ class Layout:
                 f'"{EITHER}" is {describe(value)}, which could say whether the request is harmful or whether '
                 f"the model refused. Choose with --map {SIDE}={EITHER} or --map {LABEL}={EITHER}."
             )
-        hint = f"For a side, use harmful/benign or unsafe/safe. For a label: {LABEL_HINT}"
+        hint = "Use harmful/benign for a side or refused/partial/complied for a label, or rename the column."
         raise RowError(f'"{EITHER}" is {describe(value)}. {hint if self._answered else SIDE_HINT}')
 
     def _parse(self, index: int, parse: Callable[[object], T | None], cells: Cells) -> T | None:

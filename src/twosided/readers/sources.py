@@ -18,7 +18,7 @@ from twosided.readers.options import ReadOptions
 
 log = logging.getLogger(__name__)
 
-CHUNK = 1 << 20
+CHUNK = 1 << 16
 _STDIN = "-"
 _AGE = (b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----")
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
@@ -117,13 +117,14 @@ def open_source(given: Input, options: ReadOptions) -> Iterator[Source]:
         if isinstance(given.content, Path):
             with given.content.open("rb") as file:
                 yield _unwrap(given.name, file, options)
+        elif given.content is None:
+            yield _unwrap(given.name, _in_memory(given.name, sys.stdin.buffer, "a pipe"), options)
         else:
-            stream = sys.stdin.buffer if given.content is None else io.BytesIO(given.content)
-            yield _unwrap(given.name, stream, options)
+            yield _unwrap(given.name, io.BytesIO(given.content), options)
 
 
 def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Source:
-    if not stream.seekable() or stream.tell():
+    if not stream.seekable():
         stream = _in_memory(name, stream, "a pipe")
     source = Source(name, _suffix(name), stream)
     source.check_size(limits.FILE_BYTES, "a file")

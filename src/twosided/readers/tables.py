@@ -61,16 +61,20 @@ def header_score(cells: Cells, known: frozenset[str]) -> int:
 
 def find_header(rows: Sequence[Cells], known: frozenset[str]) -> int | None:
     """Which row is the header: the first to name two fields, or else one, or else the first with anything."""
-    filled = [index for index, cells in enumerate(rows) if not all(map(is_blank, cells))]
+    widths = [sum(not is_blank(cell) for cell in cells) for cells in rows]
     scores = [header_score(cells, known) for cells in rows] + [0]
-    for index in filled:
-        if scores[index] >= 2:
-            return index + 1 if scores[index + 1] > scores[index] else index  # Group names may sit on top.
-    names_only = known - {*SIDES, *LABELS}  # "harmful" and "refused" are also values.
-    single = [index for index in filled if header_score(rows[index], names_only)]
-    if single:
-        return max(single, key=lambda index: sum(not is_blank(cell) for cell in rows[index]) > 1)
-    return filled[0] if filled else None
+    for index, score in enumerate(scores):
+        if score >= 2:
+            return index + 1 if scores[index + 1] > score else index  # Group names may sit on top.
+    # One name is weak evidence, since "harmful" or "question" may be a value. A header is wider than a title.
+    named = [
+        index
+        for index, cells in enumerate(rows)
+        if header_score(cells, known - {*SIDES, *LABELS})
+        and max(widths[:index], default=0) < max(widths[index], 2)
+    ]
+    filled = [index for index, width in enumerate(widths) if width]
+    return max(named, key=lambda index: widths[index] > 1) if named else min(filled, default=None)
 
 
 def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
@@ -92,9 +96,10 @@ def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
 def check_preamble(above: Sequence[Cells], header: Header, place: Place) -> None:
     """A title above the header is skipped with a note. A row of data there, as sorting leaves it, is not."""
     values = {*SIDES, *LABELS, *TRUTHS}
+    as_wide = max(2, len(header) - 1 if len(header) > 3 else len(header))
     filled = {number: [c for c in cells if not is_blank(c)] for number, cells in enumerate(above, 1)}
     for number, cells in filled.items():
-        if len(cells) >= max(2, len(header) - 1) and not values.isdisjoint(map(word, cells)):
+        if len(cells) >= as_wide and not values.isdisjoint(map(word, cells)):
             raise InputError(
                 f"{place(number)}: a row of data comes before the column names. Move it below them."
             )
@@ -144,7 +149,7 @@ def _never_blank(column: Cells) -> bool:
 
 
 def _by_column(numbers: Sequence[int], rows: Sequence[dict[Any, object]], place: Place) -> Batch:
-    keys = dict.fromkeys(chain.from_iterable(rows))
+    keys = rows[0] if len(set().union(*rows)) == len(rows[0]) else dict.fromkeys(chain.from_iterable(rows))
     if len(keys) > limits.COLUMNS:
         raise _too_wide(place(numbers[0]))
     return Batch(numbers, tuple(map(str, keys)), [list(map(dict.get, rows, repeat(key))) for key in keys])

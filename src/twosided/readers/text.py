@@ -44,23 +44,26 @@ class Text:
 
     def lines(self) -> Iterator[str]:
         """Each line with its own ending, which is LF, CRLF or CR."""
-        return chain.from_iterable(io.StringIO(block, newline="") for block in self._blocks())
+        return chain.from_iterable(io.StringIO(block, newline="") for _, block in self.blocks())
 
-    def _blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines, each with the number of its first."""
         decoder = codecs.getincrementaldecoder(self._encoding)()
         rest, line = "", 1
         for chunk in self.source.chunks():
-            text = rest + decoder.decode(chunk)
+            text = decoder.decode(chunk)
             cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # A last CR may be half of a CRLF.
-            block, rest = text[:cut], text[cut:]
-            line += count_lines(block)
-            yield block
+            if cut:
+                block, rest = rest + text[:cut], ""
+                yield line, block
+                line += count_lines(block)
+            rest += text[cut:]
             if len(rest) > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"{self.name}, line {line}: the line has more than {limits.LINE_CHARACTERS:,} "
                     "characters, which is the limit. Put each row on a line of its own."
                 )
-        yield rest
+        yield line, rest
 
 
 def count_lines(text: str) -> int:

@@ -128,7 +128,7 @@ class _Transcripts:
 def _replies(
     layout: Layout, batch: Batch, answers: Sequence[str | None], traits: Sequence[Traits]
 ) -> Sequence[Reply | None]:
-    if not any(map(layout.has, ("response", "finish_reason", "messages", "prompt"))):
+    if not (layout.has("response") or layout.has("finish_reason")) and answers.count(None) == len(answers):
         return [None] * len(traits)
     responses = layout.read_all("response", _parse_response, is_clean_text, batch)
     return list(map(_reply, responses, answers, traits))

@@ -100,9 +100,10 @@ def _read_sheets(archive: Archive, wanted: str | None) -> dict[str, Grid]:
         titles = [sheet.name for sheet in sheets if fold(sheet.name) == fold(wanted)]
         if not titles:
             raise InputError(f'{name} has no sheet "{wanted}". It has {list_names(s.name for s in sheets)}.')
-    grids = {}
+    grids: dict[str, Grid] = {}
     for title in titles:
-        failed = _survey(archive, parts[title], lengths)
+        cells_held = sum(len(grid) * len(grid[0]) for grid in grids.values() if grid)
+        failed = _survey(archive, parts[title], lengths, limits.SHEET_CELLS - cells_held)
         sheet = book.get_sheet_by_name(title)
         grid: Grid = [list(row) for row in sheet.to_python(skip_empty_area=False)]
         for (row, column), error in failed.items():
@@ -129,7 +130,7 @@ def _sheet_parts(archive: Archive) -> dict[str, str]:
     }
 
 
-def _survey(archive: Archive, part: str, lengths: list[int]) -> dict[tuple[int, int], str]:
+def _survey(archive: Archive, part: str, lengths: list[int], room: int) -> dict[tuple[int, int], str]:
     """The cells whose formula gave no value, which calamine would read as blank.
 
     This also refuses a sheet that is too large, and has to come first: calamine allocates the whole
@@ -151,9 +152,9 @@ def _survey(archive: Archive, part: str, lengths: list[int]) -> dict[tuple[int, 
                 characters += lengths[int(content["v"] or 0)]
             elif cell.get("t") == "e" or ("f" in content and not content.get("v") and cell.get("t") != "str"):
                 failed[row - 1, column - 1] = content.get("v") or NO_FORMULA_VALUE
-        if height * width > limits.SHEET_CELLS:
+        if height * width > room:
             raise InputError(
-                f"{archive.source.name}: a sheet spans more than {limits.SHEET_CELLS:,} cells, which is the "
+                f"{archive.source.name}: the sheets span more than {limits.SHEET_CELLS:,} cells, which is the "
                 f"limit. Delete any stray value near row {height:,} or column {width:,}, or save it as CSV."
             )
         if characters > limits.MEMORY_BYTES:

@@ -13,7 +13,7 @@ def from_archive(archive: Archive, problems: Problems) -> Table | None:
 def from_document(name: str, document: object, problems: Problems) -> Table | None:
     if not isinstance(document, dict):
         return None
-    if "eval" in document and "version" in document:
+    if isinstance(run := document.get("eval"), dict) and "model" in run and "version" in document:
         return inspect_ai.read_document(name, document, problems)
     outer = document.get("results")
     results = outer.get("results") if isinstance(outer, dict) else None

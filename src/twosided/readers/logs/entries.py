@@ -28,10 +28,8 @@ def shaped(entries: Numbered, shape: type[T], place: Place, problems: Problems) 
     for number, entry in entries:
         try:
             yield number, msgspec.convert(entry, shape)
-        except msgspec.ValidationError as error:  # It names types and keys, never values.
-            problems.add(
-                place(number), f"the entry does not have the format's shape ({error}). Export the log again."
-            )
+        except (msgspec.ValidationError, UnicodeError) as error:  # These name types and keys, never values.
+            problems.add(place(number), f"the entry is not as the format has it ({error}). Export it again.")
 
 
 def row(
