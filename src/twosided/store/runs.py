@@ -8,6 +8,7 @@ from twosided.errors import InputError, StoreError
 from twosided.records import (
     NOT_ASKED,
     SCORED,
+    SPARE,
     Outcome,
     Row,
     RowKey,
@@ -142,9 +143,9 @@ def answered(db: Database, info: RunInfo, draw: str = SCORED) -> set[RowKey]:
 
 
 def usage(db: Database, info: RunInfo) -> list[tuple[str, int, int]]:
-    """Input and output tokens by the model name that the server reported."""
+    """Input and output tokens by the model name that the server reported. Confirmations are left out."""
     return db.execute(
         """SELECT a.model, sum(a.input_tokens), sum(a.output_tokens) FROM cases c JOIN answers a ON a."case" = c.id
-           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) GROUP BY a.model""",
-        (info.uid,),
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND a.draw IN (?, ?) GROUP BY a.model""",
+        (info.uid, SCORED, SPARE),
     ).fetchall()
