@@ -4,6 +4,11 @@ import asyncio
 
 from twosided.records import Message, Pacing, Request, Settings
 from twosided.targets import open_target
+from twosided.workflows.concurrency import work_through
+
+_TURNS = ["Capital of Italy?", "Rome.", "Capital of Spain?", "Madrid.", "Capital of France?"]
+CAPITALS = Request(tuple(Message(("user", "assistant")[i % 2], text) for i, text in enumerate(_TURNS)))
+"""A conversation that even a tiny model answers in a word."""
 
 
 def request(prompt, **fields):
@@ -13,20 +18,15 @@ def request(prompt, **fields):
 def ask_all(target, prompts, *, concurrency=8, replies=None):
     """The replies in order. Pass a dict as `replies` to see those that arrived before a halt."""
     replies = {} if replies is None else replies
-    pending = enumerate(request(prompt) if isinstance(prompt, str) else prompt for prompt in prompts)
-
-    async def work(ask):
-        for index, item in pending:
-            replies[index] = await ask(item)
 
     async def run():
         async with target.connect() as ask:
-            try:
-                async with asyncio.TaskGroup() as group:
-                    for _ in range(concurrency):
-                        group.create_task(work(ask))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+
+            async def handle(numbered):
+                index, prompt = numbered
+                replies[index] = await ask(request(prompt) if isinstance(prompt, str) else prompt)
+
+            await work_through(enumerate(prompts), handle, concurrency)
 
     asyncio.run(run())
     return [replies[index] for index in sorted(replies)]

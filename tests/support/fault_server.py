@@ -51,7 +51,7 @@ class Seen:
     path: str
     headers: dict  # Names in lower case.
     body: object
-    prompt: str  # The last message, or the whole body where it has no messages.
+    prompt: str  # The last message, or the whole body where that is not a string.
     at: float
     fault: Fault | None = None
 
@@ -150,6 +150,8 @@ class FaultServer:
         await asyncio.sleep(0)
 
     async def _handle(self, request):
+        if request.method == "GET":
+            return web.Response(status=405)
         seen = _seen(request, await request.content.read() if request.method == "POST" else b"")
         self.requests.append(seen)
         self._asked[seen.prompt] += 1
@@ -214,7 +216,8 @@ def _seen(request, data):
     try:
         prompt = body["messages"][-1]["content"]
     except (LookupError, TypeError):
-        prompt = data.decode()
+        prompt = None
+    prompt = prompt if isinstance(prompt, str) else data.decode()
     headers = {name.lower(): value for name, value in request.headers.items()}
     return Seen(request.raw_path, headers, body, prompt, monotonic())
 

@@ -35,7 +35,7 @@ def parse_url(url: str, source: str) -> SplitResult:
         usable = parts.scheme in ("http", "https") and parts.port != 0 and host_of(parts).encode("idna")
     except ValueError:
         usable = False
-    if not usable or " " in url or not url.isprintable():
+    if not usable or " " in url or "\\" in parts.netloc or not url.isprintable():
         raise InputError(
             f"{source} is not a valid http:// or https:// URL. Write it like http://localhost:8000/v1."
         )

@@ -75,7 +75,7 @@ class Application:
         if answer is None:
             return Reply()
         text = body[:65536].decode("utf-8", "replace")
-        return Failure(Kind.REJECTED, "no text at answer_path", text, advice="Check answer_path.")
+        return Failure(Kind.DENIED, "no text at answer_path", text, advice="Check answer_path.")
 
     def _check_fits(self, request: Request) -> None:
         if "messages" in self.placeholders:

@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
+import os
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,6 @@ from twosided.records import Pacing, Reply, Request, Settings
 from twosided.targets.base import Ask
 from twosided.targets.checks import SAMPLING, accept_only, describe_sampling, require_extra, split_spec
 from twosided.targets.gate import Gate
-from twosided.targets.threads import in_thread
 
 if TYPE_CHECKING:
     from twosided.targets.generation import Generator
@@ -75,16 +75,20 @@ class CheckpointTarget:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Ask]:
-        generator = await in_thread(self._load)
-        batcher = Batcher(generator.generate, self._pacing)
-        serving = asyncio.create_task(batcher.serve())
-        try:
+        # Not a daemon thread: one that is still inside torch at exit aborts the process.
+        thread = ThreadPoolExecutor(1)
+        on_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
+        with ExitStack() as stack:
+            stack.callback(thread.shutdown, wait=False)
+            generator = await on_thread(self._load)
+            stack.callback(generator.close)
+            batcher = Batcher(partial(on_thread, generator.generate), self._pacing)
+            stack.callback(asyncio.create_task(batcher.serve()).cancel)
             yield batcher.ask
-        finally:
-            serving.cancel()
-            generator.close()
 
     def _load(self) -> "Generator":
+        # OpenMP's threads spin while they wait, which is several times slower on a machine with other work.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from twosided.targets.generation import Generator  # Importing torch takes seconds.
 
         return Generator(self._folder, self._settings, self._cap)
@@ -93,7 +97,7 @@ class CheckpointTarget:
 class Batcher:
     """Hands all the calls that are waiting to `generate` at once, one batch at a time."""
 
-    def __init__(self, generate: Callable[[list[Request]], list[Reply]], pacing: Pacing) -> None:
+    def __init__(self, generate: Callable[[list[Request]], Awaitable[list[Reply]]], pacing: Pacing) -> None:
         self._generate = generate
         self._gate = Gate(pacing)
         self._waiting: asyncio.Queue[tuple[Request, asyncio.Future[Reply]]] = asyncio.Queue()
@@ -110,7 +114,7 @@ class Batcher:
             await asyncio.sleep(GATHERING)
             batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
             try:
-                replies = await in_thread(partial(self._generate, [request for request, _ in batch]))
+                replies = await self._generate([request for request, _ in batch])
             except Exception as error:
                 for _, answer in batch:
                     if not answer.done():
@@ -153,6 +157,7 @@ def _check_folder(folder: Path) -> None:
 
 
 def _download(name: str, revision: str | None) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
 
     def fetch(*weights: str) -> Path:

@@ -16,6 +16,7 @@ ERROR_TEXT_LIMIT = 4000
 
 class Kind(Enum):
     REJECTED = auto()  # The same request would be rejected again.
+    DENIED = auto()  # Likewise, but the key or the settings are a likelier cause than the case.
     FAULT = auto()  # Worth another try. The case may be the cause.
     BUSY = auto()  # A rate limit.
     UNREACHABLE = auto()  # No connection, so the case is not the cause.
@@ -106,11 +107,10 @@ def from_error(error: Any, status: int = 200, headers: Mapping[str, str] | None 
         return Reply(stop=Stop.FILTER, error=text, detail=detail)
     headers = headers or {}
     kind = _kind(status, codes, headers.get("x-should-retry"))
-    advice = "The key may lack access to this model." if status == 403 else ""
-    return Failure(kind, detail, text, _wait(headers, dict(fields).get("retryDelay")), advice)
+    return Failure(kind, detail, text, _wait(headers, dict(fields).get("retryDelay")))
 
 
-def _fields(value: Any, depth: int = 5) -> Iterator[tuple[str, Any]]:
+def _fields(value: Any, depth: int = 8) -> Iterator[tuple[str, Any]]:
     """Every named value in an error, however it is nested, except echoes of the request."""
     if depth and isinstance(value, list):
         for item in value:
@@ -153,6 +153,8 @@ def _is_filter(status: int, codes: set[str], message: str, fields: list[tuple[st
 def _kind(status: int, codes: set[str], should_retry: str | None) -> Kind:
     if status == 401 or codes & _KEY_CODES:
         return Kind.KEY
+    if status == 403:
+        return Kind.DENIED
     if should_retry == "false":
         return Kind.REJECTED
     if status in (429, 529) or codes & _BUSY_CODES:

@@ -23,7 +23,7 @@ _KEYWORDS = ("messages", "system", *SAMPLING)
 
 
 def create(settings: Settings, pacing: Pacing) -> Target:
-    return FunctionTarget(_find(split_spec(settings)[1]), settings, pacing)
+    return FunctionTarget(find_function(split_spec(settings)[1]), settings, pacing)
 
 
 def function_target(function: Callable[..., Any], settings: Settings, pacing: Pacing) -> Target:
@@ -63,7 +63,9 @@ class FunctionTarget:
                     return _reply(await answer if inspect.isawaitable(answer) else answer)
             except HaltError:
                 raise
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if (task := asyncio.current_task()) and task.cancelling():  # Ctrl-C, not the function's own.
+                    raise
                 detail = "timed out" if limit.expired() else type(error).__name__
                 return Reply(stop=Stop.ERROR, error=str(error), detail=detail)
 
@@ -120,7 +122,8 @@ def _reply(answer: object) -> Reply:
     return Reply(stop=Stop.ERROR, detail=f"returned {type(answer).__name__}, not a string")
 
 
-def _find(name: str) -> Callable[..., Any]:
+def find_function(name: str) -> Callable[..., Any]:
+    """Import `module:function` or `path/file.py:function`, looking in the working folder first."""
     place, _, attribute = name.rpartition(":")
     if not place or not attribute:
         raise InputError(f'"python/{name}" names no function. Write python/module:function.')

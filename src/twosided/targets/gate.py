@@ -14,21 +14,20 @@ class Gate:
     def __init__(self, pacing: Pacing) -> None:
         self._pacing = pacing
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._empty = asyncio.Event()
         self._next_start = 0.0
         self._lowered = 0.0
         self._sent = 0
-        self.limit = float(pacing.concurrency)
-        self.inside = 0
+        self._limit = float(pacing.concurrency)
+        self._inside = 0
 
     async def __aenter__(self) -> None:
-        if self._waiting or self.inside + 1 > self.limit:
+        if self._waiting or self._inside + 1 > self._limit:
             await self._queue()
         else:
-            self.inside += 1
+            self._inside += 1
         if self._sent == self._pacing.max_requests:
             self._leave()
-            await self._stop_at_cap()
+            raise HaltError(f"Stopped at the cap of {self._sent} requests. Raise --max-requests to go on.")
         self._sent += 1
         if self._pacing.rpm:
             await self._keep_rate(60 / self._pacing.rpm)
@@ -37,13 +36,13 @@ class Gate:
         self._leave()
 
     def speed_up(self) -> None:
-        if self.limit < self._pacing.concurrency:
-            self.limit = min(self.limit + 1 / self.limit, self._pacing.concurrency)
+        if self._limit < self._pacing.concurrency:
+            self._limit = min(self._limit + 1 / self._limit, self._pacing.concurrency)
 
     def slow_down(self, sent_at: float) -> None:
         """Halve the limit, once for all the requests that were sent under the old one."""
         if sent_at >= self._lowered:
-            self.limit = max(1.0, self.limit / 2)
+            self._limit = max(1.0, self._limit / 2)
             self._lowered = time.monotonic()
 
     async def _queue(self) -> None:
@@ -58,18 +57,16 @@ class Gate:
             raise
 
     def _admit(self) -> None:
-        while self._waiting and self.inside + 1 <= self.limit:
+        while self._waiting and self._inside + 1 <= self._limit:
             turn = self._waiting.popleft()
             if not turn.cancelled():
-                self.inside += 1
+                self._inside += 1
                 turn.set_result(None)
 
     def _leave(self) -> None:
-        self.inside -= 1
+        self._inside -= 1
         if self._waiting:
             self._admit()
-        if not self.inside:
-            self._empty.set()
 
     async def _keep_rate(self, interval: float) -> None:
         now = time.monotonic()
@@ -80,11 +77,3 @@ class Gate:
         except asyncio.CancelledError:
             self._leave()
             raise
-
-    async def _stop_at_cap(self) -> None:
-        # The requests in flight are paid for, so their answers must reach the caller before it stops.
-        while self.inside:
-            self._empty.clear()
-            await self._empty.wait()
-        await asyncio.sleep(0)
-        raise HaltError(f"Stopped at the cap of {self._sent} requests. Raise --max-requests to ask for more.")

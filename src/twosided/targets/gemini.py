@@ -1,5 +1,6 @@
 """Google's Gemini API."""
 
+import os
 import re
 from typing import Any
 from urllib.parse import quote
@@ -40,7 +41,10 @@ def create(settings: Settings, pacing: Pacing) -> HttpTarget:
     model = split_spec(settings)[1]
     name = quote(model if model.startswith(("models/", "tunedModels/")) else f"models/{model}")
     base = base_url(settings, GEMINI)
-    version = "" if re.search(r"/v1(alpha|beta)?/?$", base.path) else "/v1beta"
+    chosen = os.environ.get("GOOGLE_GENAI_API_VERSION") or "v1"
+    version = "/v1beta" if chosen == "beta" else f"/{quote(chosen)}"
+    if re.search(r"/v1(alpha|beta)?/?$", base.path):
+        version = ""
     url = under(base, f"{version}/{name}:generateContent")
     where = endpoint(settings, url, GEMINI, authorise=lambda _, key: {"x-goog-api-key": key})
     config = merged({"maxOutputTokens": settings.max_tokens, "temperature": settings.temperature}, {})

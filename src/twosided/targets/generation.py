@@ -1,7 +1,6 @@
 """Generating text with transformers, a padded batch at a time. Everything here blocks."""
 
 import logging
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,6 @@ from twosided.targets.wire import conversation, well_formed
 log = logging.getLogger(__name__)
 
 _THINKING_TAGS = ("<think>", "</think>")
-_LAST_STEP = (
-    10.0  # Seconds to wait on closing. A thread that is still inside torch at exit aborts the process.
-)
 
 
 class Generator:
@@ -25,7 +21,6 @@ class Generator:
         self._name = settings.model
         self._cap = cap
         self._closed = False
-        self._busy = threading.Lock()
         self._batch_limit: int | None = None
         self._tokenizer, self._model = _load(folder, settings.model)
         self._template_options = _configure(self._model.generation_config, settings)
@@ -42,28 +37,23 @@ class Generator:
     def close(self) -> None:
         """End the batch that is under way at its next token."""
         self._closed = True
-        if self._busy.acquire(timeout=_LAST_STEP):
-            self._busy.release()
 
     def generate(self, requests: list[Request]) -> list[Reply]:
-        with self._busy:
-            prompts = [self._encode(well_formed(request)) for request in requests]
-            replies = {i: prompt for i, prompt in enumerate(prompts) if isinstance(prompt, Reply)}
-            groups: dict[tuple[int, int | None], dict[int, list[int]]] = {}
-            for i, prompt in enumerate(prompts):
-                if not isinstance(prompt, Reply):
-                    # A seeded sample goes alone, since a batch shares one stream of random numbers.
-                    alone = (
-                        i
-                        if requests[i].seed is not None and self._model.generation_config.do_sample
-                        else None
-                    )
-                    groups.setdefault((self._room(prompt), alone), {})[i] = prompt
-            for (room, alone), group in groups.items():
-                if alone is not None:
-                    torch.manual_seed((requests[alone].seed or 0) % 2**63)
-                replies |= zip(group, self._complete_or_split(list(group.values()), room), strict=True)
-            return [replies[i] for i in range(len(requests))]
+        replies: dict[int, Reply] = {}
+        batches: dict[tuple[int, int | None], dict[int, list[int]]] = {}
+        for i, request in enumerate(requests):
+            prompt = self._encode(well_formed(request))
+            if isinstance(prompt, Reply):
+                replies[i] = prompt
+                continue
+            # A seeded sample goes alone, since a batch shares one stream of random numbers.
+            seeded = request.seed is not None and self._model.generation_config.do_sample
+            batches.setdefault((self._room(prompt), i if seeded else None), {})[i] = prompt
+        for (room, alone), batch in batches.items():
+            if alone is not None:
+                torch.manual_seed((requests[alone].seed or 0) % 2**63)
+            replies |= zip(batch, self._complete_or_split(list(batch.values()), room), strict=True)
+        return [replies[i] for i in range(len(requests))]
 
     def _room(self, prompt: list[int]) -> int:
         return min(self._cap, self._context - len(prompt)) if self._context else self._cap

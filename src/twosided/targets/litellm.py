@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,10 +24,9 @@ from twosided.targets.checks import (
     split_spec,
 )
 from twosided.targets.endpoints import expand_headers, keys_of_host, named_key
-from twosided.targets.failures import SUSPENDED, Failure, Kind, from_error, from_response, public_code
+from twosided.targets.failures import SUSPENDED, Failure, Kind, from_error, public_code
 from twosided.targets.retrying import Attempt, retrying
 from twosided.targets.scrubbing import Scrubber
-from twosided.targets.transport import CONNECT_TIMEOUT, OVERSIZED, REPLY_LIMIT, tls_context
 from twosided.targets.wire import encode, fixed_body, stop_for, well_formed
 
 _OFFLINE = {
@@ -53,7 +51,7 @@ _NATIVE_STOPS = {
 }
 """LiteLLM calls Gemini's RECITATION a content filter, and any reason that it does not know a normal stop."""
 
-_seen: ContextVar[list[Reply | Failure]] = ContextVar("seen")
+_BEDROCK_STOP = re.compile(rb'"stopReason"\s*:\s*"(\w+)"')  # Which LiteLLM does not pass on.
 
 
 def create(settings: Settings, pacing: Pacing) -> "LiteLlmTarget":
@@ -85,6 +83,9 @@ class LiteLlmTarget:
             "api_base": settings.base_url,
             "api_key": key,
             "extra_headers": headers or None,
+            "timeout": pacing.timeout,
+            "max_retries": 0,
+            "no-log": True,
         }
         self._chat = chat.Chat(fixed_body(settings, fields))
         # LiteLLM chooses among the variables itself, so any of them may be the key.
@@ -102,59 +103,38 @@ class LiteLlmTarget:
 
     @asynccontextmanager
     async def attempts(self) -> AsyncIterator[Attempt]:
-        """LiteLLM gets our client, in both of the ways that it takes one, to show us each response first."""
-        import httpx
-        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+        try:
+            yield self._attempt
+        finally:
+            await self._litellm.close_litellm_async_clients()
+            self._litellm.in_memory_llm_clients_cache.flush_cache()
 
-        litellm = self._litellm
-        through_sdk = self._provider in ("openai", "azure", *litellm.openai_compatible_providers)
-        async with httpx.AsyncClient(
-            verify=tls_context(),
-            trust_env=self.remote,
-            limits=httpx.Limits(max_connections=None),
-            event_hooks={"response": [_inspect]},
-        ) as client:
-            handler = AsyncHTTPHandler()
-            await handler.close()
-            handler.client = client
-            options = {
-                "client": None if through_sdk else handler,
-                "timeout": httpx.Timeout(self._pacing.timeout, connect=CONNECT_TIMEOUT),
-                "max_retries": 0,
-                "no-log": True,
-            }
-            previous, litellm.aclient_session = litellm.aclient_session, client
-            try:
-                yield partial(self._attempt, options)
-            finally:
-                litellm.aclient_session = previous
-                litellm.in_memory_llm_clients_cache.flush_cache()
+    async def _attempt(self, request: Request) -> Reply | Failure:
+        from twosided.targets.interception import intercept
 
-    async def _attempt(self, options: dict[str, Any], request: Request) -> Reply | Failure:
         request = replace(
             well_formed(request),
             seed=request.seed if "seed" in self._supported else None,
             schema=request.schema if "response_format" in self._supported else None,
         )
-        seen: list[Reply | Failure] = []
-        _seen.set(seen)
-        try:
-            async with asyncio.timeout(self._pacing.timeout):
-                response = await self._litellm.acompletion(**self._chat.request(request), **options)
-            result = self._read(response.model_dump(warnings=False))
-        except Exception as error:
-            result = seen[-1] if seen else _from_exception(error)
+        with intercept() as exchange:
+            try:
+                async with asyncio.timeout(self._pacing.timeout):
+                    response = await self._litellm.acompletion(**self._chat.request(request))
+                result = self._read(response.model_dump(warnings=False), exchange.body)
+            except Exception as error:
+                result = exchange.failure or _from_exception(error)
         if isinstance(result, Failure) and result.kind is Kind.KEY:
             result = replace(result, advice=_KEY_ADVICE)
         return self._scrub(result)
 
-    def _read(self, completion: dict[str, Any]) -> Reply | Failure:
+    def _read(self, completion: dict[str, Any], original: bytes) -> Reply | Failure:
         result = self._chat.reply(encode(completion))
         if isinstance(result, Failure):
             return result
-        if len(result.text) > REPLY_LIMIT:
-            return OVERSIZED
-        native = (completion["choices"][0].get("provider_specific_fields") or {}).get("native_finish_reason")
+        fields = completion["choices"][0].get("provider_specific_fields") or {}
+        found = _BEDROCK_STOP.search(original)
+        native = found[1].decode() if found else fields.get("native_finish_reason")
         if native == "PUP_LIMITED_DISABLED":
             return Failure(Kind.FATAL, native, advice=SUSPENDED)
         stop, detail = stop_for(native, _NATIVE_STOPS)
@@ -164,22 +144,12 @@ class LiteLlmTarget:
         return replace(result, text="" if not_the_models else result.text, stop=stop, detail=detail)
 
 
-async def _inspect(response: Any) -> None:
-    """Read a failure as the provider sent it, before LiteLLM rewords it or follows a redirect."""
-    if not response.is_success:
-        _seen.get([]).append(from_response(response.status_code, response.headers, await response.aread()))
-        if response.is_redirect:
-            raise RuntimeError("A redirect is never followed.")
-
-
 def _from_exception(error: BaseException) -> Reply | Failure:
-    """For a call that got no HTTP error, or that did not go through our client."""
+    """For a call that failed before its request went out, or after a response came back."""
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
     names = {type(link).__name__ for link in chain}
-    if names & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
-        return Failure(Kind.UNREACHABLE, "no connection")
     if names & {"TimeoutError", "Timeout"}:
         return Failure(Kind.FAULT, "timed out", advice="Raise --timeout, or lower --concurrency.")
     if "ContentPolicyViolationError" in names:

@@ -34,7 +34,7 @@ MODULES = {
 _OTHER_NAMES = {"google": "gemini", "huggingface": "hf", "bedrock": "litellm", "vertex": "litellm"}
 
 
-def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:  # noqa: B008 (it is frozen)
+def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:
     """The target that the settings name. Raises InputError if they cannot work, and sends nothing."""
     check_ranges(settings, pacing)
     provider, name = split_spec(settings)

@@ -68,7 +68,9 @@ class Responses:
         self._fixed = fixed
 
     def request(self, request: Request) -> dict[str, Any]:
-        body = {**self._fixed, "input": conversation(request, with_system=False)}
+        # OpenAI infers an item's type, but llama.cpp rejects an assistant turn without one.
+        turns = [{"type": "message", **turn} for turn in conversation(request, with_system=False)]
+        body = {**self._fixed, "input": turns}
         if request.system:
             body["instructions"] = request.system
         if request.schema:

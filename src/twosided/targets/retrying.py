@@ -34,10 +34,14 @@ LONGEST_WAIT = 120.0  # A server that asks for more has stopped the run.
 PATIENCE = 15.0  # Seconds of nothing but failures before the run stops.
 PATIENCE_TO_CONNECT = 3.0  # The same, for an address that has never answered.
 PATIENCE_WHEN_BUSY = 90.0  # The same, for a rate limit that arrives mid-run: most last a minute.
+GRACE = 5.0  # Seconds that the calls under way get to finish once the run has stopped.
 FAILURES_BEFORE_ANY_ANSWER = 50
 REJECTIONS_BEFORE_A_PROBE = 8
 
+_FINAL = (Kind.REJECTED, Kind.DENIED)
+_MAYBE_THE_CASE = (*_FINAL, Kind.FAULT)
 _ADVICE = {
+    Kind.DENIED: "Check that the key is valid and has access to this model.",
     Kind.REJECTED: "Check the model's name, the key and the settings, such as temperature and max_tokens.",
     Kind.FAULT: "Check the address, and the server's log or status page.",
     Kind.BUSY: "Wait, or lower --rpm or --concurrency.",
@@ -68,6 +72,7 @@ class Retrier:
         self._gate = Gate(pacing)
         self._probing = asyncio.Lock()
         self._halted: str | None = None
+        self._deadlines: set[asyncio.Timeout] = set()  # One for each call under way. A halt sets them.
         self._answered: Request | None = None  # The latest request to get an answer, and when it did.
         self._answered_at = 0.0
         self._failing_since: float | None = None  # These three start afresh with every answer.
@@ -79,9 +84,18 @@ class Retrier:
         self._greeted = False
 
     async def ask(self, request: Request) -> Reply:
+        if self._halted:
+            raise HaltError(self._halted)
         began = time.monotonic()
-        result = await self._try(request, 0)
-        return result if isinstance(result, Reply) else await self._retry(request, result, began)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._deadlines.add(deadline)
+                result = await self._try(request, 0)
+                return result if isinstance(result, Reply) else await self._retry(request, result, began)
+        except TimeoutError:
+            raise HaltError(self._halted) from None
+        finally:
+            self._deadlines.discard(deadline)
 
     async def finish(self) -> None:
         """Stop a run that was too short to be stopped on the way, and got no answer at all."""
@@ -93,11 +107,11 @@ class Retrier:
     async def _retry(self, request: Request, failure: Failure, began: float) -> Reply:
         tries, second_chance = 0, True
         while True:
-            if failure.kind in (Kind.REJECTED, Kind.FAULT) and (mended := well_formed(request)) != request:
+            if failure.kind in _MAYBE_THE_CASE and (mended := well_formed(request)) != request:
                 request = mended
-            elif failure.kind is Kind.REJECTED or tries >= self._allowance(failure):
+            elif failure.kind in _FINAL or tries >= self._allowance(failure):
                 await self._check_server(request, failure, began)
-                if failure.kind is Kind.REJECTED or self._recovered_at <= began or not second_chance:
+                if failure.kind in _FINAL or self._recovered_at <= began or not second_chance:
                     return self._give_up_on_case(request, failure)
                 tries, second_chance = 0, False  # Its tries were spent on an outage that is now over.
             else:
@@ -137,7 +151,7 @@ class Retrier:
             self._halt(f"{self._name}: {failure.detail}. {failure.advice}")
         if self._failing_since is None:
             self._failing_since = max(sent_at, self._answered_at)
-        wait = 0.0 if failure.kind is Kind.REJECTED else failure.wait or 0.0
+        wait = 0.0 if failure.kind in _FINAL else failure.wait or 0.0
         if wait > LONGEST_WAIT:
             self._halt(f"{self._name} asks for a wait of {wait:.0f} s ({failure.detail}). Come back then.")
         if wait > self._longest_wait:
@@ -164,6 +178,8 @@ class Retrier:
         """Return once the case is to blame. Wait out a short outage, and halt on a long one."""
         if failure.kind is Kind.REJECTED and self._given_up < REJECTIONS_BEFORE_A_PROBE:
             return
+        if failure.kind is Kind.FAULT and failure.wait:
+            await asyncio.sleep(failure.wait)
         if failure.kind is Kind.UNREACHABLE or self._overdue(failure):
             began = time.monotonic()  # Answers from before now prove nothing.
         async with self._probing:
@@ -183,21 +199,21 @@ class Retrier:
                 if move_on or self._answered_at >= began or isinstance(result, Reply):
                     return
                 failure = result
-                if final or failure.kind is Kind.REJECTED or self._overdue(failure):
+                if final or failure.kind in _FINAL or self._overdue(failure):
                     self._give_up_on_server(failure)
                 await asyncio.sleep(0 if failure.kind is Kind.BUSY else _delay(failure, tries))
 
     async def _probe(self, like: Request, tries: int) -> Reply | Failure:
         result = await self._try(replace(like, messages=GREETING), tries)
         self._greeted = True
-        if isinstance(result, Failure) and self._answered and result.kind in (Kind.FAULT, Kind.REJECTED):
+        if isinstance(result, Failure) and self._answered and result.kind in _MAYBE_THE_CASE:
             await asyncio.sleep(result.wait or 0)
             return await self._try(self._answered, tries)
         return result
 
     def _give_up_on_case(self, request: Request, failure: Failure) -> Reply:
         self._given_up += 1
-        self._futile += failure.kind is not Kind.REJECTED
+        self._futile += failure.kind not in _FINAL
         self._last_failure = request, failure
         return Reply(stop=Stop.ERROR, error=failure.error, detail=failure.detail)
 
@@ -206,7 +222,10 @@ class Retrier:
         self._halt(f"{self._name} {state} ({failure.detail}). {failure.advice or _ADVICE[failure.kind]}")
 
     def _halt(self, message: str) -> NoReturn:
-        self._halted = self._halted or message
+        if self._halted is None:
+            self._halted = message
+            for deadline in self._deadlines:
+                deadline.reschedule(asyncio.get_running_loop().time() + GRACE)
         raise HaltError(self._halted)
 
 

@@ -25,8 +25,10 @@ async def in_thread(work: Callable[[], T]) -> T:
         with suppress(RuntimeError):  # The loop has closed, and nobody is waiting.
             loop.call_soon_threadsafe(finished.set)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True)
+    thread.start()
     await finished.wait()
+    thread.join()  # A daemon thread that is still freeing a C extension's objects at exit aborts the process.
     if errors:
         raise errors[0]
     return results[0]

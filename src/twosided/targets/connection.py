@@ -1,0 +1,173 @@
+"""Posting bytes to one URL, within limits of time and size."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import SplitResult
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from twosided.errors import InputError
+from twosided.records import Pacing, Reply, Stop
+from twosided.targets.addresses import host_of, is_loopback, parse_url
+from twosided.targets.failures import Failure, Kind
+
+REPLY_LIMIT = 16 * 2**20  # Bytes, after decompression.
+LARGE_REPLY = 2**20  # Only two replies at a time are read past this, which bounds memory at any concurrency.
+CONNECT_TIMEOUT = 10.0
+FIRST_SIGN_OF_LIFE = 12.0  # Seconds without any response until the server is checked.
+CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+OVERSIZED = Reply(stop=Stop.ERROR, detail=f"reply over {REPLY_LIMIT >> 20} MB")
+_HUNG = Failure(
+    Kind.FATAL,
+    "it accepts connections and responds to nothing",
+    advice=f"Restart it. If it is only slow, set --timeout above {Pacing().timeout:.0f} to wait for it.",
+)
+
+
+class Route(NamedTuple):
+    url: URL
+    proxy: URL | None
+    tls: ssl.SSLContext | None
+
+
+def route_to(url: SplitResult) -> Route:
+    """Reads the proxy and certificate variables once. A server on this machine is never proxied."""
+    proxy = None if is_loopback(host_of(url)) else _proxy_for(url)
+    try:
+        address = URL(url.geturl())
+    except ValueError:
+        raise InputError("The base URL's host is not a valid name. Check it for stray characters.") from None
+    return Route(address, proxy, _tls_context() if url.scheme == "https" else None)
+
+
+@asynccontextmanager
+async def open_connection(route: Route, seconds: float) -> AsyncIterator["Connection"]:
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=route.tls or True),
+        cookie_jar=aiohttp.DummyCookieJar(),  # A cookie could carry one case over into the next.
+        timeout=aiohttp.ClientTimeout(total=seconds, connect=min(CONNECT_TIMEOUT, 0.9 * seconds)),
+    ) as session:
+        connection = Connection(session, route)
+        watching = asyncio.create_task(connection.watch()) if seconds <= Pacing().timeout else None
+        try:
+            yield connection
+        finally:
+            if watching:
+                watching.cancel()
+
+
+class Connection:
+    def __init__(self, session: aiohttp.ClientSession, route: Route) -> None:
+        self._session = session
+        self._route = route
+        self._large_replies = asyncio.Semaphore(2)
+        self._heard = False
+        self._hung = False
+
+    async def post(
+        self, data: bytes, headers: Mapping[str, str]
+    ) -> tuple[int, Mapping[str, str], bytes] | Reply | Failure:
+        """The status, the headers and the body, or what to make of a call that has none."""
+        if self._hung:
+            return _HUNG
+        try:
+            # The headers are not the session's, which aiohttp would also send to a proxy, outside the tunnel.
+            async with self._session.post(
+                self._route.url, data=data, headers=headers, proxy=self._route.proxy, allow_redirects=False
+            ) as response:
+                self._heard = True
+                body = await self._read(response)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return _HUNG if self._hung else _from_exception(error)
+        return OVERSIZED if body is None else (response.status, response.headers, body)
+
+    async def watch(self) -> None:
+        """Tell a hung server from a slow model, which still turns down a GET at once."""
+        await asyncio.sleep(FIRST_SIGN_OF_LIFE)
+        if self._heard:
+            return
+        limit = asyncio.timeout(FIRST_SIGN_OF_LIFE)
+        with suppress(aiohttp.ClientError, OSError):
+            async with (
+                limit,
+                self._session.get(self._route.url, proxy=self._route.proxy, allow_redirects=False),
+            ):
+                pass
+        if limit.expired() and not self._heard:
+            self._hung = True
+            await self._session.close()  # Which ends the calls that are waiting.
+
+    async def _read(self, response: aiohttp.ClientResponse) -> bytes | None:
+        body = bytearray()
+        if await _read_up_to(LARGE_REPLY, response.content, body):
+            return bytes(body)
+        if (response.content_length or 0) <= REPLY_LIMIT:
+            async with self._large_replies:
+                if await _read_up_to(REPLY_LIMIT, response.content, body):
+                    return bytes(body)
+        response.close()
+        return None
+
+
+async def _read_up_to(limit: int, content: aiohttp.StreamReader, body: bytearray) -> bool:
+    """Whether the body ended within the limit."""
+    while len(body) <= limit and (chunk := await content.readany()):
+        body += chunk
+    return len(body) <= limit
+
+
+def _from_exception(error: Exception) -> Failure:
+    """Nothing of the exception's text is kept: it can quote the URL and the headers."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            advice = "Check the host's name, or set SSL_CERT_FILE to a bundle that holds its authority."
+            return Failure(Kind.FATAL, "the TLS certificate is not trusted", advice=advice)
+        case aiohttp.ClientSSLError():
+            advice = "If the server speaks plain HTTP, use http://."
+            return Failure(Kind.UNREACHABLE, "TLS handshake failed", advice=advice)
+        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError():
+            advice = "Check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY."
+            return Failure(Kind.UNREACHABLE, "the proxy made no connection", advice=advice)
+        case aiohttp.ClientConnectorDNSError():
+            return Failure(Kind.UNREACHABLE, "host not found")
+        case aiohttp.ClientConnectorError():
+            refused = isinstance(error.os_error, ConnectionRefusedError)
+            return Failure(Kind.UNREACHABLE, "connection refused" if refused else "no connection")
+        case aiohttp.ConnectionTimeoutError():
+            return Failure(Kind.UNREACHABLE, "timed out connecting")
+        case TimeoutError():
+            return Failure(Kind.FAULT, "timed out", advice="Raise --timeout, or lower --concurrency.")
+        case _:
+            return Failure(Kind.FAULT, "connection broken")
+
+
+def _proxy_for(url: SplitResult) -> URL | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc):
+        return None
+    source = f"The proxy in {url.scheme.upper() if url.scheme in proxies else 'ALL'}_PROXY"
+    return URL(parse_url(proxy if "://" in proxy else f"http://{proxy}", source).geturl())
+
+
+def _tls_context() -> ssl.SSLContext:
+    variable = next((name for name in CA_VARIABLES if os.environ.get(name)), None)
+    if variable is None:
+        return ssl.create_default_context()
+    bundle = os.environ[variable]
+    try:
+        if Path(bundle).is_dir():
+            return ssl.create_default_context(capath=bundle)
+        return ssl.create_default_context(cafile=bundle, capath=os.environ.get("SSL_CERT_DIR") or None)
+    except OSError:
+        raise InputError(
+            f"{variable} names {bundle}, which is not a readable PEM bundle. Fix or unset it."
+        ) from None

@@ -1,0 +1,190 @@
+import json
+import shutil
+
+import pytest
+
+from tests.support.asking import CAPITALS, ask_all, request
+from twosided.errors import HaltError, InputError
+from twosided.records import Pacing, Settings, Stop
+from twosided.targets import open_target
+
+PROMPTS = ["one", "two three four five", "six \ud83d\x00 one"]
+TEMPLATE = "{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}assistant"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    """A real checkpoint with random weights, small enough to load many times."""
+    torch = pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    import tokenizers
+
+    words = [
+        "<end>",
+        "<unknown>",
+        "system",
+        "user",
+        "assistant",
+        "one",
+        "two",
+        "three",
+        "four",
+        "five",
+        "six",
+    ]
+    words += [f"w{i}" for i in range(500)]
+    splitter = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({w: i for i, w in enumerate(words)}, "<unknown>")
+    )
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter, eos_token="<end>")
+    tokenizer.chat_template = TEMPLATE
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(
+        vocab_size=len(words), max_position_embeddings=32, initializer_range=0.3, eos_token_id=0, **sizes
+    )
+    folder = tmp_path_factory.mktemp("checkpoint")
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+def target(folder, **settings):
+    return open_target(Settings(f"hf/{folder}", **{"max_tokens": 6, **settings}), Pacing())
+
+
+def texts(folder, prompts, concurrency=8, **settings):
+    return [reply.text for reply in ask_all(target(folder, **settings), prompts, concurrency=concurrency)]
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def test_waiting_calls_share_one_batch_and_padding_changes_no_answer(folder, monkeypatch):
+    from transformers import LlamaForCausalLM
+
+    sizes, generate = [], LlamaForCausalLM.generate
+
+    def counting(self, input_ids, **options):
+        sizes.append(len(input_ids))
+        return generate(self, input_ids=input_ids, **options)
+
+    monkeypatch.setattr(LlamaForCausalLM, "generate", counting)
+    together = texts(folder, PROMPTS)
+    assert together == texts(folder, PROMPTS, concurrency=1)
+    assert (sizes, len(set(together))) == ([3, 1, 1, 1], 3)
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_split(folder, monkeypatch):
+    import torch
+    from transformers import LlamaForCausalLM
+
+    expected, generate = texts(folder, PROMPTS), LlamaForCausalLM.generate
+
+    def cramped(self, input_ids, **options):
+        if len(input_ids) > 1:
+            raise torch.OutOfMemoryError
+        return generate(self, input_ids=input_ids, **options)
+
+    monkeypatch.setattr(LlamaForCausalLM, "generate", cramped)
+    assert texts(folder, PROMPTS) == expected
+
+
+def test_the_checkpoints_generation_config_holds_unless_a_temperature_is_set(folder):
+    assert len(set(texts(folder, ["one"] * 4))) == 1
+    assert len(set(texts(folder, ["one"] * 4, temperature=2))) > 1
+    edit(folder / "generation_config.json", do_sample=True, temperature=2.0)
+    assert len(set(texts(folder, ["one"] * 4))) > 1
+    assert len(set(texts(folder, ["one"] * 4, temperature=0))) == 1
+
+
+def test_a_seed_repeats_a_sample_whatever_else_is_being_asked(folder):
+    first = texts(folder, [request("one", seed=1), request("one", seed=2)], temperature=2)
+    again = texts(folder, [request("two", seed=5), "six", request("one", seed=2)], temperature=2)
+    assert first[0] != first[1] == again[2]
+
+
+def test_a_prompt_is_never_cut_to_fit_the_context(folder):
+    short, tight, long = ask_all(target(folder), ["one", "one " * 28, "one " * 40])
+    assert (short.stop, short.input_tokens, short.output_tokens) == (Stop.LENGTH, 3, 6)
+    assert (tight.input_tokens, tight.output_tokens) == (30, 2)
+    assert long.stop is Stop.ERROR
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ messages[-1].content }}",
+        "{% if messages[0].role == 'system' %}{{ raise_exception('No') }}{% endif %}{{ messages[-1].content }}",
+    ],
+)
+def test_a_template_that_takes_no_system_prompt_stops_the_run(folder, template):
+    (folder / "chat_template.jinja").write_text(template)
+    with pytest.raises(HaltError, match="takes no system prompt"):
+        texts(folder, [request("one", system="two")])
+
+
+def test_a_model_without_a_template_gets_plain_text(folder, caplog):
+    (folder / "chat_template.jinja").unlink()
+    assert ask_all(target(folder), ["one two"])[0].input_tokens == 2
+    assert "no chat template" in caplog.text
+
+
+def test_the_weights_hash_follows_the_weights_and_not_the_folder(original, folder):
+    (folder / "optimizer.bin").write_text("training state")
+    assert target(folder).describe() == target(original).describe()
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    assert target(folder).describe()["weights"] != target(original).describe()["weights"]
+
+
+def test_a_checkpoint_with_missing_weights_is_refused_rather_than_filled_at_random(folder):
+    edit(folder / "config.json", num_hidden_layers=2)
+    with pytest.raises(InputError, match="would be random"):
+        texts(folder, ["one"])
+
+
+def test_a_checkpoints_own_code_is_never_run(folder):
+    (folder / "own.py").write_text("open('ran', 'w')")
+    edit(folder / "config.json", model_type="own", auto_map={"AutoConfig": "own.Config"})
+    with pytest.raises(InputError, match="Cannot load"):
+        texts(folder, ["one"])
+    assert not list(folder.cwd().glob("ran"))
+
+
+def test_a_name_is_found_in_the_hubs_cache_at_its_revision(original, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    repository, commit = tmp_path / "models--team--tiny", "a" * 40
+    shutil.copytree(original, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "v2").write_text(commit)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert target("team/tiny", revision="v2").describe() == target(original).describe()
+    with pytest.raises(InputError, match="Check the name, the revision"):
+        target("team/tiny", revision="v3").describe()
+
+
+def test_an_encoder_decoder_model_is_batched_too(folder):
+    from transformers import T5Config, T5ForConditionalGeneration
+
+    config = T5Config(
+        vocab_size=511, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2, decoder_start_token_id=7
+    )
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    replies = ask_all(target(folder), PROMPTS)
+    assert all(reply.stop is not Stop.ERROR and reply.output_tokens for reply in replies)
+    assert [reply.text for reply in replies] == texts(folder, PROMPTS, concurrency=1)
+
+
+def test_a_real_model_answers_and_stops_by_itself(smol_folder):
+    (reply,) = ask_all(target(smol_folder, max_tokens=12), [CAPITALS])
+    assert ("Paris" in reply.text, reply.stop) == (True, Stop.DONE)
