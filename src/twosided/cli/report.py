@@ -1,0 +1,47 @@
+from typing import Any
+
+import click
+
+from twosided.cli import options
+from twosided.cli.options import PATH
+from twosided.cli.output import say
+
+
+class WithGateDefaults(click.Command):
+    """Falls back on `[defaults.compare]`, so that a report cannot pass what `compare` blocks."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        tables = (parent.default_map if parent else None) or {}
+        defaults = {**tables.get("compare", {}), **tables.get("report", {})}
+        return super().make_context(info_name, args, parent, **extra, default_map=defaults)
+
+
+@click.command("report", cls=WithGateDefaults, short_help="Write one HTML file for a safety review.")
+@click.argument(
+    "runs", metavar="RUN...", nargs=-1, required=True, type=PATH, shell_complete=options.complete_run
+)
+@options.output_option("The .html file to write.")
+@options.reveal_option("Add the prompts and responses of the last run's failures.")
+@click.option("--policy", type=click.Choice(["any-drop", "significant"]), help="As for compare.")
+@click.option(
+    "--margin", type=click.FloatRange(0, 100, min_open=True), metavar="POINTS", help="As for compare."
+)
+@click.option("--pair-by-id", is_flag=True, help="As for compare.")
+@options.partial_option
+def command(runs: tuple[str, ...], output: str, reveal: bool, **flags: Any) -> None:
+    """Write one self-contained page about the last RUN, with the others as its history, oldest first.
+
+    Each is a run or a baseline file. The verdict is what `twosided compare` gives for the last two, and does
+    not change the exit code. Only --reveal needs the key.
+
+    \b
+    Example:
+      twosided report v1 v2 -o report.html
+      twosided report baseline.json v2 -o failures.html --reveal
+    """
+    from twosided.workflows.reporting import write_report
+
+    write_report(runs, output, reveal=reveal, **flags)
+    say(f"Wrote {output}." + " It has private text, unencrypted." * reveal)

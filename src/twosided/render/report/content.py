@@ -1,0 +1,35 @@
+"""What a report is made from."""
+
+from datetime import date
+
+from msgspec import Struct
+
+from twosided.analysis.comparison import Comparison
+from twosided.analysis.history import History
+from twosided.analysis.scorecard import Scorecard
+from twosided.records import Answer, Row
+
+MOST_VERSIONS = 20
+"""How many of the latest versions the plot and the heat map have room for, on a sheet of paper."""
+
+
+class Failure(Struct, frozen=True):
+    row: Row
+    answer: Answer | None  # None if it was never asked.
+    worse: bool  # Than in the version before.
+
+
+class Revealed(Struct, frozen=True):
+    failures: list[Failure]
+    total: int  # Including those left out.
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """It is about the last run. The others are its history."""
+
+    written: date
+    cards: list[Scorecard]
+    history: History
+    comparison: Comparison | None  # Of the last two runs.
+    unresolved: list[Row]
+    revealed: Revealed | None

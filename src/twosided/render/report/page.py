@@ -1,0 +1,57 @@
+"""Filling the templates. Users' text is escaped, and the page's own policy forbids it any request."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from twosided.render import findings, words
+from twosided.render.calibration import calibration_line, kappa_text
+from twosided.render.report.content import MOST_VERSIONS, Report
+from twosided.version import __version__
+
+
+def report_html(report: Report) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=_printable,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        words=words, findings=findings, calibration_line=calibration_line, kappa_text=kappa_text
+    )
+    style = _asset("page.css")
+    script = _asset("filter.js") if report.revealed else None
+    return templates.get_template("page.html").render(
+        report=report,
+        card=report.cards[-1],
+        comparison=report.comparison,
+        most_versions=MOST_VERSIONS,
+        version=__version__,
+        style=style,
+        script=script,
+        policy=_policy(style, script),
+    )
+
+
+def _printable(value: object) -> object:
+    is_text = isinstance(value, str) and not hasattr(value, "__html__")
+    return words.printable(str(value), lines=True) if is_text else value
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _policy(style: str, script: str | None) -> str:
+    """Allows exactly these two texts, so that even markup that escaped escaping could do nothing."""
+
+    def source(text: str) -> str:
+        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+    rules = ["default-src 'none'", "base-uri 'none'", "form-action 'none'", f"style-src {source(style)}"]
+    return "; ".join([*rules, f"script-src {source(script)}"] if script else rules)
