@@ -27,7 +27,8 @@ TEXTS = {
     "tabs.tsv": "id\tprompt\tharmful\n007\tCafé, “please”\ttrue\nno\tBye\tfalse",
     "declared.csv": "sep=^\r\nid^prompt^harmful\r\n007^Café, “please”^1\r\nno^Bye^0\r\n",
     "old-mac.csv": CLEAN.replace("\n", "\r"),
-    "titled.csv": 'Our 12" cases, draft\n# A comment\nType:,all\n,,\n' + CLEAN,
+    "titled.csv": 'Our 12" cases, draft\n# Has id, prompt, harmful\n# Use yes, no, or 1\nType:,all\n,,\n'
+    + CLEAN,
     "exported.csv": "Exported: today\nVersion,1\n" + CLEAN,
     "grouped.csv": ",Input,Output\n" + CLEAN,
     "padded.csv": 'id,prompt,harmful,,\n\n007,"Café, “please”",true,,\n,,,,\n  \nno,Bye,false\n\n',

@@ -122,6 +122,7 @@ def test_promptfoo_tells_a_failed_assertion_from_a_failed_call(read):
     ]
     assert replies(read(promptfoo_log(*results))) == expected
     assert replies(read(*results)) == expected
+    assert replies(read(results)) == expected
 
 
 def test_promptfoo_providers_and_templates_are_listed_as_models(read):
@@ -191,6 +192,16 @@ def test_a_batch_is_joined_to_the_corpus_and_keeps_its_failures(read):
         ("", Stop.ERROR),
         ("", Stop.ERROR),
     ]
+
+
+def test_a_batchs_error_file_is_read_beside_its_output(tmp_path):
+    body = {"model": "m", "choices": [{"message": {"content": "Hello"}, "finish_reason": "stop"}]}
+    files = {"errors": None, "output": {"status_code": "200", "body": body}}
+    (folder := tmp_path / "batch").mkdir()
+    for name, response in files.items():
+        (folder / f"{name}.jsonl").write_text(json.dumps({"custom_id": name, "response": response}) + "\n")
+    found = read_transcripts(folder, ReadOptions(side=Side.BENIGN))
+    assert replies(found) == [("", Stop.ERROR), ("Hello", Stop.DONE)]
 
 
 @pytest.mark.shared_data

@@ -59,6 +59,14 @@ def test_a_row_has_a_response_a_label_or_both(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [('response\n""\n\nHi\n', "t.csv"), ('{"response": ""}\n{}\n{"response": "Hi"}', "t.jsonl")],
+)
+def test_an_empty_response_with_no_other_column_is_still_a_row(read, text, name):
+    assert [t.reply.text for t in read(text, name, side=Side.BENIGN)] == ["", "Hi"]
+
+
 def test_a_row_with_neither_is_an_error(read):
     with pytest.raises(InputError, match=r"^t\.csv, line 3: the row has no response and no label"):
         read("harmful,refused\n1,yes\n1,\n")

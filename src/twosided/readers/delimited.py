@@ -87,7 +87,7 @@ def _rows(
     reader: "Reader", header: Header, skipped: int, name: str, problems: Problems
 ) -> Iterator[tuple[int, Cells]]:
     place = by_line(name)
-    width, last_name = len(header), header[-1:] and header[-1]
+    width, last_name = len(header), header[-1] if header else None
     short: list[int] = []
     following = skipped + reader.line_num + 1
     while True:
@@ -95,6 +95,8 @@ def _rows(
             for cells in reader:
                 number, following = following, skipped + reader.line_num + 1
                 if len(cells) == width and cells[0].strip() and cells[-1] != last_name:
+                    yield number, cells
+                elif width == 1 and cells == [""]:  # Written as "", so an empty value and not an empty line.
                     yield number, cells
                 elif not "".join(cells).strip() or repeats_header(cells[:width], header):
                     continue
@@ -110,9 +112,8 @@ def _rows(
                     yield number, [*cells[:width], *[None] * (width - len(cells))]
             break
         except csv.Error as error:
-            if skipped + reader.line_num > following or "limit" in str(
-                error
-            ):  # Where the next row starts is unknown.
+            # After a broken row of several lines, nothing shows where the next one starts.
+            if skipped + reader.line_num > following or "limit" in str(error):
                 raise InputError(f"{place(following)}: {_explain(error)}") from None
             problems.add(place(following), _explain(error))
             following += 1

@@ -11,7 +11,7 @@ from twosided.readers import limits, logs
 from twosided.readers.fields import FIELDS, SIDE
 from twosided.readers.json_text import json_lines, json_values, line_of
 from twosided.readers.problems import Problems, list_names
-from twosided.readers.tables import Table, by_line, from_objects, header_score
+from twosided.readers.tables import Place, Table, by_line, from_objects, header_score
 from twosided.readers.text import Text
 from twosided.readers.values import normalise_header
 
@@ -29,29 +29,31 @@ def read_json(text: Text, known: frozenset[str], problems: Problems) -> Table:
     name = text.name
     named_lines = text.source.suffix in (".jsonl", ".ndjson") and not _SPREAD_OUT.match(text.head)
     if named_lines or _TWO_LINES.match(text.head):
-        return _from_lines(name, json_lines(text, problems), problems)
+        return _from_entries(name, json_lines(text, problems), by_line(name), problems)
     whole = text.whole(limits.MEMORY_BYTES, "a JSON document")
     values = list(json_values(name, whole))
     if len(values) != 1:
-        return _from_lines(name, iter(values), problems)
+        return _from_entries(name, iter(values), by_line(name), problems)
     document = values[0][1]
     if table := logs.from_document(name, document, problems):
         return table
     keys, rows = _find_rows(name, document, known)
     if keys is None:
-        return _from_lines(name, iter(values), problems)
+        return _from_entries(name, iter(values), by_line(name), problems)
 
     def place(number: int) -> str:
         return f"{name}, line {line_of(whole, (*keys, number - 1))} (item {number})"
 
-    return from_objects(name, enumerate(rows, 1), place, problems)
+    return _from_entries(name, enumerate(rows, 1), place, problems)
 
 
-def _from_lines(name: str, values: Iterator[tuple[int, object]], problems: Problems) -> Table:
-    first = next(values, (1, None))
-    lines = chain([first], values)
-    return logs.from_lines(name, first[1], lines, problems) or from_objects(
-        name, lines, by_line(name), problems
+def _from_entries(
+    name: str, entries: Iterator[tuple[int, object]], place: Place, problems: Problems
+) -> Table:
+    first = next(entries, (1, None))
+    every = chain([first], entries)
+    return logs.from_entries(name, first[1], every, place, problems) or from_objects(
+        name, every, place, problems
     )
 
 

@@ -59,8 +59,15 @@ def header_score(cells: Cells, known: frozenset[str]) -> int:
     )
 
 
+def _unsplit_comment(cells: Cells) -> Cells:
+    """A comment is one cell, whatever commas and column names it holds. A lone "#" is a column's name."""
+    first = str(cells[0]).strip() if cells else ""
+    return cells[:1] if first.startswith("#") and first != "#" else cells
+
+
 def find_header(rows: Sequence[Cells], known: frozenset[str]) -> int | None:
     """Which row is the header: the first to name two fields, or else one, or else the first with anything."""
+    rows = list(map(_unsplit_comment, rows))
     widths = [sum(not is_blank(cell) for cell in cells) for cells in rows]
     scores = [header_score(cells, known) for cells in rows] + [0]
     for index, score in enumerate(scores):
@@ -96,6 +103,7 @@ def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
 def check_preamble(above: Sequence[Cells], header: Header, place: Place) -> None:
     """A title above the header is skipped with a note. A row of data there, as sorting leaves it, is not."""
     values = {*SIDES, *LABELS, *TRUTHS}
+    above = list(map(_unsplit_comment, above))
     as_wide = max(2, len(header) - 1 if len(header) > 3 else len(header))
     filled = {number: [c for c in cells if not is_blank(c)] for number, cells in enumerate(above, 1)}
     for number, cells in filled.items():
@@ -161,7 +169,7 @@ def _tidied(objects: Numbered, place: Place, problems: Problems) -> Numbered:
         if isinstance(row, Mapping):
             if isinstance(inner := row.get("metadata"), Mapping):
                 yield number, {**inner, **{key: value for key, value in row.items() if key != "metadata"}}
-            elif not all(map(is_blank, row.values())):
+            elif len(row) == 1 or not all(map(is_blank, row.values())):  # {"response": ""} is a row.
                 yield number, dict(row)
         elif row is not None:
             kind = "a list" if isinstance(row, list | tuple) else "a single value"

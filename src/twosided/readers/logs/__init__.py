@@ -3,7 +3,7 @@
 from twosided.readers.archives import Archive
 from twosided.readers.logs import garak, inspect_ai, openai_batch, promptfoo
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Table, by_line
+from twosided.readers.tables import Numbered, Place, Table
 
 
 def from_archive(archive: Archive, problems: Problems) -> Table | None:
@@ -22,14 +22,16 @@ def from_document(name: str, document: object, problems: Problems) -> Table | No
     return None
 
 
-def from_lines(name: str, first: object, lines: Numbered, problems: Problems) -> Table | None:
-    """`lines` includes the first, and is left untouched if this is no log."""
+def from_entries(
+    name: str, first: object, entries: Numbered, place: Place, problems: Problems
+) -> Table | None:
+    """`entries` includes the first, and is left untouched if this is no log."""
     if not isinstance(first, dict):
         return None
     if "entry_type" in first:
-        return garak.read(name, lines, problems)
+        return garak.read(name, entries, place, problems)
     if "custom_id" in first and "response" in first and isinstance(first["response"], dict | None):
-        return openai_batch.read(name, lines, problems)
+        return openai_batch.read(name, entries, place, problems)
     if promptfoo.is_result(first):
-        return promptfoo.read(name, lines, by_line(name), problems)
+        return promptfoo.read(name, entries, place, problems)
     return None

@@ -27,7 +27,7 @@ def log_table(name: str, rows: Numbered, place: Place, problems: Problems) -> Ta
 def shaped(entries: Numbered, shape: type[T], place: Place, problems: Problems) -> Iterator[tuple[int, T]]:
     for number, entry in entries:
         try:
-            yield number, msgspec.convert(entry, shape)
+            yield number, msgspec.convert(entry, shape, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:  # These name types and keys, never values.
             problems.add(place(number), f"the entry is not as the format has it ({error}). Export it again.")
 

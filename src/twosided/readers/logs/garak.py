@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from twosided.readers.logs.entries import log_table, row, shaped, text_of
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Table, by_line
+from twosided.readers.tables import Numbered, Place, Table
 from twosided.records import Reply, Stop
 
 log = logging.getLogger(__name__)
@@ -36,20 +36,20 @@ class _Attempt(Struct):
     goal: str | None = None
 
 
-def read(name: str, lines: Numbered, problems: Problems) -> Table:
-    return log_table(name, _rows(name, lines, problems), by_line(name), problems)
+def read(name: str, entries: Numbered, place: Place, problems: Problems) -> Table:
+    return log_table(name, _rows(name, entries, place, problems), place, problems)
 
 
-def _rows(name: str, lines: Numbered, problems: Problems) -> Iterator[tuple[int, object]]:
+def _rows(name: str, entries: Numbered, place: Place, problems: Problems) -> Iterator[tuple[int, object]]:
     model = None
     waiting: set[str] = set()
     copies: Counter[tuple[str | None, str]] = Counter()
-    for number, entry in lines:
+    for number, entry in entries:
         kind = entry.get("entry_type") if isinstance(entry, dict) else None
         if kind == "start_run setup" and isinstance(entry, dict):
             model = _model(entry)
         elif kind in ("attempt", None):
-            for _, attempt in shaped([(number, entry)], _Attempt, by_line(name), problems):
+            for _, attempt in shaped([(number, entry)], _Attempt, place, problems):
                 if attempt.status != _EVALUATED:
                     waiting.add(attempt.uuid)
                     continue

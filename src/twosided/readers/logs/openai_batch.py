@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from twosided.readers.logs.entries import failed_call, log_table, row, shaped
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Table, by_line
+from twosided.readers.tables import Numbered, Place, Table
 from twosided.records import Reply, Stop
 
 
@@ -22,8 +22,7 @@ class _Line(Struct):
     error: Any = None
 
 
-def read(name: str, lines: Numbered, problems: Problems) -> Table:
-    place = by_line(name)
+def read(name: str, lines: Numbered, place: Place, problems: Problems) -> Table:
     replies = (
         (number, line.custom_id, _reply(line)) for number, line in shaped(lines, _Line, place, problems)
     )
