@@ -96,9 +96,7 @@ def _rows(
                 number, following = following, skipped + reader.line_num + 1
                 if len(cells) == width and cells[0].strip() and cells[-1] != last_name:
                     yield number, cells
-                elif width == 1 and cells == [""]:  # Written as "", so an empty value and not an empty line.
-                    yield number, cells
-                elif not "".join(cells).strip() or repeats_header(cells[:width], header):
+                elif _is_filler(cells, header):
                     continue
                 elif "".join(cells[width:]).strip():
                     problems.add(
@@ -123,6 +121,12 @@ def _rows(
             place(short[0]),
             len(short),
         )
+
+
+def _is_filler(cells: list[str], header: Header) -> bool:
+    if len(header) == 1 and cells == [""]:  # Written as "", so an empty value and not an empty line.
+        return False
+    return not "".join(cells).strip() or repeats_header(cells[: len(header)], header)
 
 
 def _explain(error: csv.Error) -> str:
