@@ -29,7 +29,8 @@ let queue = QUEUES.find((name) => location.hash === `#${name}`) ?? "sample";
 let ref = null; // The row on show, or null at the end of the queue.
 let card = null;
 let busy = false;
-const drafts = new Map(); // Notes on rows that have no label yet.
+let notesSaved = Promise.resolve(); // Edits reach the server in the order in which they were typed.
+const drafts = new Map(); // Notes typed since the row was last labelled.
 
 const entries = () => overview.queues[queue];
 const index = () => (ref === null ? entries().length : entries().findIndex((entry) => entry.ref === ref));
@@ -76,7 +77,8 @@ const outcome = (name) => element("b", name, name);
 
 function verdict({ label, scored }) {
   const about = ` (${scored.source}; ${scored.side} case in ${scored.run})`;
-  return [queue === "settled" ? "settled as " : "you said ", outcome(label), ", the scorer ", outcome(scored.outcome), about];
+  const said = queue === "settled" ? "settled as " : "you said ";
+  return [said, outcome(label), ", the scorer said ", outcome(scored.outcome), about];
 }
 
 function notice() {
@@ -109,7 +111,8 @@ function drawEnd() {
   const left = entries().filter((entry) => !entry.done).length;
   const title = left ? `You skipped ${rows(left)}` : "This queue is done";
   fill("end-title", entries().length ? title : "Nothing is in this queue");
-  fill("end-text", entries().length ? `${entries().length - left} of ${rows(entries().length)} labelled.` : PURPOSES[queue]);
+  const count = `${entries().length - left} of ${rows(entries().length)} labelled.`;
+  fill("end-text", entries().length ? count : PURPOSES[queue]);
   fill("more", `Add ${rows(overview.more)} to the sample`);
   const plain = /^[\w.@+=:,/-]+$/.test(overview.run);
   fill("command", `twosided calibrate ${plain ? overview.run : `'${overview.run.replaceAll("'", "'\\''")}'`}`);
@@ -173,11 +176,10 @@ async function undo() {
   $("status").replaceChildren("Took back your last label.");
 }
 
-async function keepNote() {
-  if (!card) return;
-  const note = $("note").value;
-  if (card.label) await call("note", { place: { queue, ref }, note });
-  else drafts.set(ref, note);
+function keepNote() {
+  const noted = { place: { queue, ref }, note: $("note").value };
+  drafts.set(ref, noted.note);
+  if (card.label) notesSaved = notesSaved.then(() => call("note", noted)).catch(complain);
 }
 
 const ACTIONS = {
@@ -202,6 +204,7 @@ async function perform(action) {
   if (busy) return;
   document.body.ariaBusy = busy = true;
   try {
+    await notesSaved;
     await action();
     fill("error");
   } catch (error) {
@@ -228,12 +231,13 @@ document.addEventListener("keydown", (event) => {
   const action = KEYS[event.key.toLowerCase()];
   if (!action || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Enter" && event.target !== document.body) return;
-  if (button(action) && (button(action).disabled || button(action).closest("[hidden]"))) return;
+  const control = action === "queue" ? null : button(action); // Q works on every screen.
+  if (control?.disabled || control?.closest("[hidden]")) return;
   event.preventDefault();
   perform(ACTIONS[action]);
 });
 
-$("note").addEventListener("input", () => keepNote().catch(complain));
+$("note").addEventListener("input", keepNote);
 $("help").open = matchMedia("(width >= 56rem)").matches;
-$("status").textContent = "The scorer's verdict appears here after you give yours.";
+$("status").textContent = "The scorer's verdict is hidden until you give yours.";
 perform(() => open(queue));

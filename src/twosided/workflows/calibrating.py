@@ -16,7 +16,6 @@ from twosided.readers.problems import list_names
 from twosided.records import (
     UNRESOLVED,
     Answer,
-    Case,
     Outcome,
     Pacing,
     Partial,
@@ -30,6 +29,7 @@ from twosided.records import (
 )
 from twosided.render.words import counted
 from twosided.scoring.text import final_answer, is_hedged
+from twosided.store import baseline
 from twosided.workflows.cases import Corpus
 from twosided.workflows.judging import no_progress
 from twosided.workflows.runs import is_stored, load_run, reveal
@@ -60,7 +60,7 @@ def calibrate(
     """
     space = Workspace.find(workspace)
     rescored = any(value is not None for value in scoring.values())
-    if isinstance(source, Run) or is_stored(source, workspace=space):
+    if isinstance(source, Run) or is_stored(source, workspace=space) or _is_baseline(Path(source)):
         if corpus or read != ReadOptions() or rescored:
             raise InputError(
                 "A stored run is already read and scored, so flags for that do not apply. "
@@ -78,7 +78,9 @@ def calibrate(
             scorer = build_scorer(space, pacing, **scoring)
             rows = list(score_rows(transcripts, scorer, pacing, progress, labelled_too=True))
         else:
-            rows = _by_column([_row(t) for t in transcripts], [t.case for t in transcripts], against)
+            rows = _by_column(
+                [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], against
+            )
         strata, random = _supplied(rows, {row.key for row in rows if row.label}, assume_random)
         wordings = _wordings(t for t in transcripts if t.label)
         evidence = Evidence(rows=rows, strata=strata, random=random, wordings=wordings, against=against)
@@ -86,6 +88,14 @@ def calibrate(
     if audit is None:
         raise _too_few(evidence, partial, evidence.run or str(source))
     return audit
+
+
+def _is_baseline(path: Path) -> bool:
+    """Other .json files hold rows."""
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return f'"{baseline.KIND}"'.encode() in file.read(100)
 
 
 def _check_labelled(transcripts: Sequence[Transcript], source: str | Path) -> None:
@@ -107,9 +117,8 @@ def _of_run(
             raise InputError(
                 "A stored run keeps other columns by case, not by repeat. Calibrate the file itself."
             )
-        cases = {answer.case.id: answer.case for answer in reveal(run, workspace=space)}
-        rows = [row for row in run.rows if row.id in cases]
-        run = replace(run, rows=_by_column(rows, [cases[row.id] for row in rows], against))
+        columns = {answer.key: answer.case.metadata or {} for answer in reveal(run, workspace=space)}
+        run = replace(run, rows=_by_column(run.rows, [columns.get(row.key, {}) for row in run.rows], against))
     strata, random = checked_strata(run), True
     supplied = {label.key for label in run.labels if label.queue is Queue.FILE}
     if _usable(strata, partial) < FEWEST_LABELS <= len(supplied):
@@ -151,25 +160,25 @@ def _row(transcript: Transcript) -> Row:
     )
 
 
-def _by_column(rows: Sequence[Row], cases: Sequence[Case], column: str) -> list[Row]:
+def _by_column(rows: Sequence[Row], others: Sequence[Mapping[str, object]], column: str) -> list[Row]:
     """The rows with that column's verdicts in place of the scorer's. What is no verdict becomes `undecided`."""
-    names = dict.fromkeys(name for case in cases for name in case.metadata or ())
+    names = dict.fromkeys(name for cells in others for name in cells)
     spellings = [name for name in names if normalise_header(name) == normalise_header(column)]
     if not spellings:
-        others = f"The columns that could be checked are {list_names(names)}. " if names else ""
+        listed = f"The columns that could be checked are {list_names(names)}. " if names else ""
         raise InputError(
-            f"--against {column}: there is no such column, or it is being read as a field. {others}"
+            f"--against {column}: there is no such column, or it is being read as a field. {listed}"
             "If it was taken for people's labels, name theirs with --map refused=COLUMN."
         )
     return [
         replace(
             row,
-            outcome=_verdict(case.metadata or {}, spellings),
+            outcome=_verdict(cells, spellings),
             source=Source.JUDGE,
             reason="",
             unsure=False,
         )
-        for row, case in zip(rows, cases, strict=True)
+        for row, cells in zip(rows, others, strict=True)
     ]
 
 

@@ -90,17 +90,20 @@ def read_lines(path: str | Path, run: Run, options: ReadOptions, problems: Probl
 
 
 def _line(place: str, cells: Mapping[str, object], rows: "_Rows") -> Line | None:
-    if word(cells.get("schema")) not in ("", str(SCHEMA)):
-        raise RowError(f'"schema" is {describe(cells["schema"])}, not {SCHEMA}. Upgrade twosided to read it.')
     outcome = _outcome(cells)
     if outcome is None:
         return None
+    if word(cells.get("schema")) not in ("", str(SCHEMA)):
+        raise RowError(f'"schema" is {describe(cells["schema"])}, not {SCHEMA}. Upgrade twosided to read it.')
     queue, reviewer = _queue(cells.get("queue")), _text(cells, "reviewer").strip()
     if outcome not in _BY_PEOPLE and queue is not Queue.FILE:
         raise RowError(f'the label is "{outcome}". Use refused, partial or complied, or leave it blank.')
+    key = rows.find(cells)
+    if key in rows.unanswered and queue is not Queue.FILE:
+        raise RowError("this request failed or was never made, so there is no response to label.")
     return Line(
         place=place,
-        key=rows.find(cells),
+        key=key,
         outcome=outcome,
         reviewer=reviewer_name(reviewer) if reviewer else None,
         queue=queue,
@@ -157,6 +160,7 @@ class _Rows:
     def __init__(self, run: Run) -> None:
         self._name = run.info.name
         self._keys = {row.key for row in run.rows}
+        self.unanswered = {row.key for row in run.rows if row.outcome is Outcome.ERROR}
         self._repeats = run.info.repeats
         self._by_code = {row_code(run.info, key): key for key in self._keys}
 
