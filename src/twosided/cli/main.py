@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns whatever happens into a message and an exit code."""
 
+import gc
 import importlib
 import io
 import logging
@@ -137,6 +138,7 @@ def _explain(stop: BaseException) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # Rows are many and hold no cycles: the default spends a tenth of the time looking.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # An emoji must not crash a legacy code page.
