@@ -55,5 +55,5 @@ def command(
         output.show(answers_view(listed, answers) if answers else failures_view(listed))
     if only_failures and listed and not reveal:
         output.suggest("read them", "show", name, "--failures", "--reveal")
-    elif not as_json:
+    elif not (as_json or card.calibration or card.only_labels):
         output.suggest("check the scorer against your own labels", "review", name)
