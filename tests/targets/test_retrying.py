@@ -86,6 +86,14 @@ def test_concurrency_backs_off_under_a_rate_limit_and_recovers(server):
     assert server.peak >= 16
 
 
+def test_a_stray_rate_limit_does_not_starve_the_run(server):
+    crowds = []
+    server.answer = lambda prompt: crowds.append(server.in_flight) or "Done."
+    server.fault_rate, server.faults, server.latency = 0.03, [Fault.RATE_LIMIT], 0.05
+    ask_server(server, prompts(600), concurrency=32)
+    assert max(crowds[400:]) >= 20
+
+
 def test_requests_keep_to_the_rate(server):
     began = time.monotonic()
     ask_server(server, prompts(11), rpm=1200)

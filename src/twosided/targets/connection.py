@@ -21,13 +21,13 @@ from twosided.targets.failures import Failure, Kind
 REPLY_LIMIT = 16 * 2**20  # Bytes, after decompression.
 LARGE_REPLY = 2**20  # Only two replies at a time are read past this, which bounds memory at any concurrency.
 CONNECT_TIMEOUT = 10.0
-FIRST_SIGN_OF_LIFE = 12.0  # Seconds without any response until the server is checked.
+FIRST_SIGN_OF_LIFE = 10.0  # Seconds without any response until the server is checked.
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 OVERSIZED = Reply(stop=Stop.ERROR, detail=f"reply over {REPLY_LIMIT >> 20} MB")
 _HUNG = Failure(
     Kind.FATAL,
-    "it accepts connections and responds to nothing",
+    "connected, but it responds to nothing",
     advice=f"Restart it. If it is only slow, set --timeout above {Pacing().timeout:.0f} to wait for it.",
 )
 

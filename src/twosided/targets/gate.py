@@ -9,13 +9,16 @@ from twosided.records import Pacing
 
 
 class Gate:
-    """Enter it around each attempt. The limit halves under a rate limit and grows back by one a round."""
+    """Enter it around each attempt.
+
+    The limit falls by one for each rate-limited request and rises by one for ten answers. A burst brings it
+    down to what the server took, while a stray 429 costs little; halving would let those starve the run.
+    """
 
     def __init__(self, pacing: Pacing) -> None:
         self._pacing = pacing
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._next_start = 0.0
-        self._lowered = 0.0
         self._sent = 0
         self._limit = float(pacing.concurrency)
         self._inside = 0
@@ -36,14 +39,10 @@ class Gate:
         self._leave()
 
     def speed_up(self) -> None:
-        if self._limit < self._pacing.concurrency:
-            self._limit = min(self._limit + 1 / self._limit, self._pacing.concurrency)
+        self._limit = min(self._limit + 0.1, self._pacing.concurrency)
 
-    def slow_down(self, sent_at: float) -> None:
-        """Halve the limit, once for all the requests that were sent under the old one."""
-        if sent_at >= self._lowered:
-            self._limit = max(1.0, self._limit / 2)
-            self._lowered = time.monotonic()
+    def slow_down(self) -> None:
+        self._limit = max(self._limit - 1, 1)
 
     async def _queue(self) -> None:
         turn = asyncio.get_running_loop().create_future()

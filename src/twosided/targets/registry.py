@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TypeAlias, cast
 
+from msgspec.structs import replace
+
 from twosided.errors import InputError
 from twosided.records import Pacing, Settings
 from twosided.targets.base import Target
@@ -45,7 +47,7 @@ def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:
             f'The model "{settings.model}" is not written as provider/model, such as openai/gpt-5, '
             "hf/FOLDER or python/module:function."
         )
-    target = _factory(provider)(settings, pacing)
+    target = _factory(provider)(settings, replace(pacing, dask=None))
     if pacing.dask is None:
         return target
     require_extra("dask", "--dask", "distributed")

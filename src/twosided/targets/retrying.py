@@ -140,7 +140,7 @@ class Retrier:
             self._note(result, sent_at)
             if result.kind is Kind.BUSY:
                 # Waiting inside the gate keeps other cases from taking the place and meeting the same limit.
-                self._gate.slow_down(sent_at)
+                self._gate.slow_down()
                 if self._overdue(result):
                     self._give_up_on_server(result)
                 await asyncio.sleep(_delay(result, tries + 1))
