@@ -62,7 +62,7 @@ def write_report(
         cards=[scorecard_of(run, partial) for run in loaded],
         history=history_of(loaded, partial=partial),
         comparison=comparison,
-        unresolved=[row for row in latest.rows if row.final in UNRESOLVED],
+        unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,
     )
     write_file(path, report_html(report), private=reveal)

@@ -31,5 +31,5 @@ class Report(Struct, frozen=True, kw_only=True):
     cards: list[Scorecard]
     history: History
     comparison: Comparison | None  # Of the last two runs.
-    unresolved: list[Row]
+    unresolved: list[str]  # The ids of the cases with such a row.
     revealed: Revealed | None

@@ -2,11 +2,16 @@
 
 import base64
 import hashlib
+from collections import defaultdict
 from importlib.resources import files
 
+from twosided.analysis.changes import Group
+from twosided.analysis.comparison import Flip
 from twosided.render import findings, words
 from twosided.render.calibration import calibration_line, kappa_text
+from twosided.render.report import heat
 from twosided.render.report.content import MOST_VERSIONS, Report
+from twosided.render.report.plot import FRAME, trade_off
 from twosided.version import __version__
 
 
@@ -22,7 +27,7 @@ def report_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        words=words, findings=findings, calibration_line=calibration_line, kappa_text=kappa_text
+        words=words, findings=findings, heat=heat, calibration_line=calibration_line, kappa_text=kappa_text
     )
     style = _asset("page.css")
     script = _asset("filter.js") if report.revealed else None
@@ -30,12 +35,23 @@ def report_html(report: Report) -> str:
         report=report,
         card=report.cards[-1],
         comparison=report.comparison,
+        flips=_flips(report.comparison.flips if report.comparison else []),
+        plot=trade_off(report.history.runs),
+        frame=FRAME,
         most_versions=MOST_VERSIONS,
         version=__version__,
         style=style,
         script=script,
         policy=_policy(style, script),
     )
+
+
+def _flips(flips: list[Flip]) -> dict[Group, dict[str, list[str]]]:
+    """The names of each category's changed cases, under "Worse" and "Better"."""
+    names: dict[Group, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for flip in flips:
+        names[flip.category, flip.side]["Worse" if flip.worse else "Better"].append(findings.flip_name(flip))
+    return names
 
 
 def _printable(value: object) -> object:
