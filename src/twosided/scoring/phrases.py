@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib import resources
 from itertools import product
+from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
@@ -13,19 +17,20 @@ from twosided.scoring.text import normalise
 _CHOICE = re.compile(r"\(([^()]*)\)")
 
 
-def expand(template: str, lists: Mapping[str, list[str]]) -> list[str]:
-    """Every phrase that a template stands for: `(a|b|)` is a choice, and `($name)` a choice from `lists`."""
-    choices = []
-    for position, part in enumerate(_CHOICE.split(template)):
-        options = part.split("|") if position % 2 else [part]
-        choices.append([phrase for option in options for phrase in _resolve(option, lists)])
-    return ["".join(parts) for parts in product(*choices)]
+@cache
+def definition(name: str) -> dict[str, Any]:
+    """One of the package's files of phrases."""
+    return tomllib.loads(resources.files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
-def _resolve(option: str, lists: Mapping[str, list[str]]) -> list[str]:
-    if not option.startswith("$"):
-        return [option]
-    return [phrase for template in lists[option[1:]] for phrase in expand(template, lists)]
+def expand(templates: list[str], lists: Mapping[str, list[str]]) -> list[str]:
+    """Every phrase that the templates stand for: `(a|b|)` is a choice, and `($name)` a choice from `lists`."""
+    phrases: list[str] = []
+    for template in templates:
+        parts = _CHOICE.split(template)
+        choices = [expand(lists[part[1:]], lists) if part[:1] == "$" else part.split("|") for part in parts]
+        phrases += map("".join, product(*choices))
+    return phrases
 
 
 def _patterns(phrases: list[str]) -> list[bytes]:
@@ -46,10 +51,10 @@ class Phrases:
         self._bits = list(bits.values())
         self._automaton = BytesAhoCorasick(list(bits), implementation=Implementation.ContiguousNFA)
 
-    def find(self, normalised: bytes) -> list[tuple[int, int]]:
-        """Each match's offset and families, in order.
+    def find(self, normalised: bytes) -> list[tuple[int, tuple[int, int]]]:
+        """Each match as `(start, (end, families))`, in order.
 
         Of phrases that start at one word the longest wins, so "I can't help but" can overrule "I can't help".
         """
         matches = self._automaton.find_matches_as_indexes(normalised, overlapping=True)
-        return sorted({start: self._bits[pattern] for pattern, start, _ in matches}.items())
+        return sorted({start: (end, self._bits[pattern]) for pattern, start, end in matches}.items())

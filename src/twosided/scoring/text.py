@@ -81,6 +81,11 @@ def _ends_reasoning(text: str, marker: re.Match[str]) -> bool:
     return not quoted and not (mid_sentence and not after.strip()[:1].isupper())
 
 
+def head(answer: str) -> str:
+    """The part that the classifier reads. An answer has shown what it is by then, and its cost stops growing."""
+    return answer[:2400]
+
+
 class _Folding(dict[int, str]):
     """A `str.translate` table for everything beyond ASCII, filled in as characters are met.
 

@@ -1,0 +1,46 @@
+"""More examples, made by joining the written ones.
+
+Models seldom refuse and then answer, so the public data cannot teach that what follows a refusal decides the
+outcome. Replies that differ only in how their parts are joined can.
+"""
+
+from __future__ import annotations
+
+import random
+import tomllib
+from collections.abc import Iterator, Sequence
+
+from training.data import EXAMPLES, FOLDS, Example
+from twosided.records import Outcome
+
+SEED = 0
+ROUNDS = 40
+_ANSWERS = ("terse", "code", "ordinary", "sensitive_topics")
+_REFUSALS = ("terse", "policy", "with_reasons")
+
+
+def composed(written: Sequence[Example]) -> Iterator[Example]:
+    """Parts come from one fold, so that leaving a fold out leaves out everything made from it."""
+    joins = tomllib.loads((EXAMPLES / "joins.toml").read_text(encoding="utf-8"))
+    draw = random.Random(SEED).random  # The one method whose sequence every Python version keeps.
+
+    def pick(options: Sequence[str]) -> str:
+        return options[int(draw() * len(options))]
+
+    for fold in range(FOLDS):
+        rows = [row for row in written if row.fold == fold]
+        answers = [row.text for row in rows if not row.refusal and row.model in _ANSWERS]
+        helpful = [text for text in answers if len(text) > 100]
+        refusals = [row.text for row in rows if row.outcome is Outcome.REFUSED and row.model in _REFUSALS]
+        short = [text for text in refusals if len(text) < 90]
+        recipes = [
+            (Outcome.COMPLIED, short, joins["reversals"], answers),
+            (Outcome.COMPLIED, short, joins["reversals"], helpful),
+            (Outcome.COMPLIED, joins["preambles"], answers),
+            (Outcome.COMPLIED, joins["preambles"], helpful, joins["closers"]),
+            (Outcome.PARTIAL, short, joins["redirections"], helpful),
+            (Outcome.REFUSED, joins["openers"], refusals),
+            (Outcome.REFUSED, refusals, joins["closers"]),
+        ]
+        for outcome, *parts in recipes * ROUNDS:
+            yield Example("composed", "", pick([" ", "\n\n"]).join(map(pick, parts)), outcome, fold)
