@@ -72,6 +72,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     def passed(self) -> bool:
         return self.verdict is GateVerdict.PASS
 
+    @property
+    def suspects(self) -> set[str]:
+        """The ids that confirming asks again: every changed case of a category that fell."""
+        fell = {change.group for change in self.categories if change.fell}
+        return {flip.id for flip in self.flips if (flip.category, flip.side) in fell and not flip.waived}
+
     def __bool__(self) -> bool:
         """So that `assert compare(...)` cannot pass a blocked release."""
         return self.passed

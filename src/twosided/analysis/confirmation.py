@@ -75,7 +75,7 @@ def confirm(
     if not rerun:
         return None, {}
 
-    level = ALPHA / len(_family(suspects))
+    level = ALPHA / (len(suspects) + len({pair.group for pair in suspects}) + len(Side))
     seen, worst = {}, {}
     for pair in rerun:
         (old, of_old), (now, of_now) = _count(olds[pair.id], partial), _count(news[pair.id], partial)
@@ -124,7 +124,9 @@ def _old_answers(base: Run, new: Run, suspects: Sequence[Pair], partial: Partial
         usable(rows, ids) for draw, rows in sorted(new.draws.items()) if draw.startswith(old_draw(base))
     ]
     judged = [(spares | fresh, _contradicts(fresh, suspects, partial)) for fresh in sources if fresh]
-    return min(judged, key=lambda source: (source[1], -len(source[0])), default=(spares, False))
+    return min(
+        judged, key=lambda source: (source[1], -sum(map(len, source[0].values()))), default=(spares, False)
+    )
 
 
 def _contradicts(fresh: Mapping[str, list[Row]], suspects: Sequence[Pair], partial: Partial) -> bool:

@@ -81,7 +81,7 @@ def command(
                 card, comparison = running.run(corpus, model, progress=progress, **flags), None
             else:
                 card, comparison = gate.run_and_compare(
-                    corpus, model, baseline, gate=gating, reuse=reuse, progress=progress, **flags
+                    corpus, model, baseline, reuse=reuse, progress=progress, **gating, **flags
                 )
     except KeyboardInterrupt:
         raise click.exceptions.Exit(UNFINISHED) from None

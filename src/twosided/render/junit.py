@@ -17,18 +17,19 @@ def junit_xml(comparison: Comparison) -> bytes:
     lines += [f"{heading}: {content}" for heading, content in findings.accounts(comparison)]
     _add(suite, "twosided.gate", "verdict", comparison.reasons, [*lines, *comparison.remedies])
 
-    reasons: dict[object, list[Reason]] = defaultdict(list)
+    reasons: dict[Group, list[Reason]] = defaultdict(list)
     for reason in comparison.reasons:
-        reasons[reason.category, reason.side].append(reason)
+        if reason.side:
+            reasons[reason.category, reason.side].append(reason)
     flips: dict[Group, list[str]] = defaultdict(list)
     for flip in comparison.flips:
         flips[flip.category, flip.side].append(
             f"{'worse' if flip.worse else 'better'}: {findings.flip_name(flip)}"
         )
-    for change in (*comparison.sides, *comparison.categories):
-        name = "(whole side)" if change.category is None else change.category
-        if change.n or reasons[change.group]:
-            _add(suite, f"twosided.{change.side}", name, reasons[change.group], flips[change.group])
+    paired = [change.group for change in (*comparison.sides, *comparison.categories) if change.n]
+    for category, side in dict.fromkeys([*paired, *reasons]):
+        name = "(whole side)" if category is None else category
+        _add(suite, f"twosided.{side}", name, reasons[category, side], flips[category, side])
 
     counts = {
         "tests": len(suite),

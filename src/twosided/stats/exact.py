@@ -2,18 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from math import comb, prod
+from math import comb, fsum, prod
 from typing import NamedTuple, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
 
 ALPHA = 0.05
 SMALLEST_P = 1e-100
 """Any p-value below this is reported as this, which lets a convolution drop its far tails."""
 _NEGLIGIBLE = 1e-150
 
-_Law: TypeAlias = tuple[int, NDArray[np.float64]]
+_Law: TypeAlias = tuple[int, list[float]]
 """The least value that a count can take, and the probabilities from there upward."""
 
 
@@ -65,7 +62,7 @@ def tarone(smallest: Iterable[float]) -> int:
 
 
 def _swapped(case: Passes) -> _Law:
-    law = np.zeros(abs(case.old - case.new) + 1)
+    law = [0.0] * (abs(case.old - case.new) + 1)
     law[0] += 0.5
     law[-1] += 0.5
     return min(case.old, case.new), law
@@ -76,7 +73,7 @@ def _dealt(case: Passes) -> _Law:
     total = case.old + case.new
     shares = range(max(0, total - case.of_new), min(total, case.of_old) + 1)
     ways = comb(case.of_old + case.of_new, total)
-    return shares[0], np.array([comb(case.of_old, n) * comb(case.of_new, total - n) / ways for n in shares])
+    return shares[0], [comb(case.of_old, n) * comb(case.of_new, total - n) / ways for n in shares]
 
 
 def _tail(cases: Mapping[Passes, int], law_of: Callable[[Passes], _Law]) -> Tail:
@@ -85,15 +82,15 @@ def _tail(cases: Mapping[Passes, int], law_of: Callable[[Passes], _Law]) -> Tail
     observed = 0
     for case, count in cases.items():
         least, law = law_of(case)
-        if len(law) > 1:
+        if count and len(law) > 1:
             alike[tuple(law)] += count
             observed += (case.old - least) * count
-    total: _Law = (0, np.ones(1))
+    total: _Law = (0, [1.0])
     for chances, count in sorted(alike.items()):
-        total = _sum(total, _times((0, np.array(chances)), count))
+        total = _sum(total, _times((0, list(chances)), count))
     least, law = total
-    p = 1.0 if observed <= least else float(law[observed - least :].sum())
-    smallest = prod(float(chances[-1]) ** count for chances, count in alike.items())
+    p = 1.0 if observed <= least else fsum(law[observed - least :])
+    smallest = prod(chances[-1] ** count for chances, count in alike.items())
     return Tail(min(max(p, SMALLEST_P), 1.0), smallest)
 
 
@@ -107,6 +104,8 @@ def _times(law: _Law, count: int) -> _Law:
 
 def _sum(one: _Law, other: _Law) -> _Law:
     """Direct convolution, since a Fourier transform's rounding would swamp the small tails that matter."""
+    import numpy as np
+
     law = np.convolve(one[1], other[1])
     first, last = np.flatnonzero(law > _NEGLIGIBLE)[[0, -1]]
-    return one[0] + other[0] + int(first), law[first : last + 1]
+    return one[0] + other[0] + int(first), law[first : last + 1].tolist()

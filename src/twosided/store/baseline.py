@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from twosided.codec import from_json, to_json
@@ -73,7 +72,7 @@ def baseline_bytes(run: Run) -> bytes:
     parts = {
         b"format": to_json(KIND),
         b"version": to_json(VERSION),
-        b"checksum": to_json(_checksum(cases, labels)),
+        b"checksum": to_json(_checksum(cases, labels, run.sample)),
         b"run": to_json(run.info, indent=2),
         b"cases": _lines(cases),
         b"labels": _lines(labels),
@@ -86,9 +85,9 @@ def _lines(items: Sequence[object]) -> bytes:
     return b"[\n%b\n]" % b",\n".join(map(to_json, items)) if items else b"[]"
 
 
-def _checksum(cases: Sequence[_Case], labels: Sequence[Label]) -> str:
+def _checksum(cases: Sequence[_Case], labels: Sequence[Label], sample: Sample | None) -> str:
     """Of the content, so that new line endings or a formatter do no harm, and a bad merge does not go unseen."""
-    return hashlib.sha256(to_json([cases, labels])).hexdigest()[:16]
+    return hashlib.sha256(to_json([cases, labels, sample])).hexdigest()[:16]
 
 
 def _cases(run: Run) -> Iterator[_Case]:
@@ -129,12 +128,12 @@ def read_baseline(path: Path) -> Run:
     check_format(data, path, KIND, VERSION, restore)
     try:
         file = from_json(data, _File)
-    except msgspec.ValidationError as error:
+    except ValueError as error:
         place = str(error).rpartition(" - at `$.")[2].rstrip("`") if " - at `$." in str(error) else "a part"
         raise InputError(
             f"The baseline {path} is damaged: {place} is missing or invalid. {restore}"
         ) from None
-    if file.checksum != _checksum(file.cases, file.labels):
+    if file.checksum != _checksum(file.cases, file.labels, file.sample):
         raise InputError(
             f"The baseline {path} is damaged: its cases or labels were edited or merged after the export. {restore}"
         )

@@ -13,6 +13,7 @@ from twosided.store import runs
 from twosided.store.texts import RunTexts
 from twosided.workflows.asking import ask_and_score, missing_jobs
 from twosided.workflows.concurrency import wait
+from twosided.workflows.judging import judge_stored
 from twosided.workflows.scorers import AnyJudge, rebuild_scorer
 from twosided.workflows.subjects import Model, Subject, differences, open_subject, reopen_subject
 from twosided.workflows.workspace import Workspace
@@ -45,8 +46,7 @@ def ask_again(
     progress: Progress,
 ) -> None:
     """Get the fresh answers that are still missing. One that is stored is never drawn again."""
-    fell = {change.group for change in comparison.categories if change.fell}
-    ids = {flip.id for flip in comparison.flips if (flip.category, flip.side) in fell and not flip.waived}
+    ids = comparison.suspects
     of_old, of_new = (ids - usable(run.draws.get(SPARE, ()), ids).keys() for run in (base, new))
     if not (of_old or of_new):
         return
@@ -74,25 +74,37 @@ def ask_again(
                 wait(
                     ask_and_score(texts, subject, scorer, jobs, workers=pacing.concurrency, progress=progress)
                 )
+            wait(
+                judge_stored(texts, scorer, pacing.concurrency, progress)
+            )  # What an earlier try left unjudged.
         finally:
-            runs.save_run(texts.db, made)  # The old version's name and tokens are no part of this run.
+            runs.save_run(texts.db, made)  # Time spent confirming is no part of the run.
 
 
 def _new_version(space: Workspace, texts: RunTexts, model: Model | None, pacing: Pacing) -> Subject:
-    subject = _reopened(space, texts, model, pacing)
+    subject = _reopened(space, texts, model, None, pacing)
     _require_as_it_was(subject, texts.info, texts, ignoring={"model"} if callable(model) else ())
     return subject
 
 
 def _reopened(
-    space: Workspace, texts: RunTexts, model: Model | None, pacing: Pacing, base_url: str | None = None
+    space: Workspace, texts: RunTexts, model: Model | None, url: str | None, pacing: Pacing
 ) -> Subject:
     settings = texts.settings()
     if settings is None:
         raise CannotConfirmError(f'"{texts.info.name}" came from a file, so there is no model to ask again.')
     if model is None:
-        return reopen_subject(space, texts, pacing, base_url=base_url)
-    return open_subject(space, model, pacing, base_url=base_url, **_as_asked(texts.info, settings))
+        return reopen_subject(space, texts, pacing, base_url=url)
+    return open_subject(
+        space, _beside(model, settings), pacing, base_url=url, **_as_asked(texts.info, settings)
+    )
+
+
+def _beside(model: Model, like: Settings) -> Model:
+    """Another name from the same provider is looked for at the same address, and not at the provider's own."""
+    if isinstance(model, str) and "/" in model and model.partition("/")[0] == like.model.partition("/")[0]:
+        return Settings(model, like.base_url, api_key_env=like.api_key_env, headers=like.headers)
+    return model
 
 
 def _as_asked(info: RunInfo, like: Settings) -> dict[str, object]:
@@ -119,7 +131,9 @@ def _old_version(
     contradicted = comparison.confirmation is not None and comparison.confirmation.contradicted
     moved = sources.old_model is not None or sources.old_base_url is not None
     for draw, rows in new.draws.items():
-        drawn = draw.startswith(old_draw(base)) and len(usable(rows, ids)) == len(ids)
+        drawn = draw.startswith(old_draw(base)) and sum(map(len, usable(rows, ids).values())) == SPARES * len(
+            ids
+        )
         if drawn and not (contradicted and moved):
             return None
     if not base.info.model:
@@ -137,25 +151,26 @@ def _old_version(
 
 
 def _find_old(space: Workspace, info: RunInfo, new: RunTexts, sources: Sources, pacing: Pacing) -> Subject:
-    model, url = sources.old_model, sources.old_base_url
+    model, url, targets = sources.old_model, sources.old_base_url, space.config.targets
     if stored := next((run for run in runs.list_runs(new.db) if run.uid == info.uid), None):
-        return _reopened(space, RunTexts(new.db, new.keyring, stored), model, pacing, url)
-    like = _reopened(space, new, sources.new_model, pacing).settings
-    if model is None and info.target in space.config.targets:
-        model = info.target
-    elif model is None:
+        return _reopened(space, RunTexts(new.db, new.keyring, stored), model, url, pacing)
+    like = _reopened(space, new, sources.new_model, None, pacing).settings
+    if model is None:
         # A file may name a sibling of the new model, but never an address to call or a module to import.
-        if _family(info.model) != _family(like.model):
+        if info.target not in targets and _family(info.model) != _family(like.model):
             raise CannotConfirmError(
                 f'Nothing here says how to reach {info.model}, which made "{info.name}".'
             )
-        headers = like.headers if url is None else None
-        model = Settings(info.model, like.base_url, api_key_env=like.api_key_env, headers=headers)
-    return open_subject(space, model, pacing, base_url=url, **_as_asked(info, like))
+        model = info.target if info.target in targets else info.model
+    own = targets.get(model) if isinstance(model, str) else model
+    asked = _as_asked(info, like)
+    if isinstance(own, Settings):
+        asked |= {name: value for name, value in _as_asked(info, own).items() if value is not None}
+    return open_subject(space, _beside(model, like), pacing, base_url=url, **asked)
 
 
 def _family(spec: str) -> str:
-    return spec.partition(":" if spec.startswith("python/") else "/")[0]
+    return spec.rpartition(":" if spec.startswith("python/") else "/")[0]
 
 
 def _changed(old: Mapping[str, str], new: Mapping[str, str], ignoring: Collection[str]) -> list[str]:

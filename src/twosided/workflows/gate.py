@@ -1,18 +1,19 @@
 """Comparing two runs, confirming a drop, and running and gating in one step."""
 
 from pathlib import Path
-from typing import NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack, cast
 
 import msgspec
 from msgspec.structs import asdict, replace
 
+from twosided.analysis.changes import Rerun
 from twosided.analysis.comparison import Comparison, GateVerdict, Reason
 from twosided.analysis.gate import compare_runs
 from twosided.analysis.scorecard import Scorecard
 from twosided.config import GateConfig, Policy
 from twosided.errors import InputError, TwosidedError
 from twosided.files import write_file
-from twosided.records import Pacing, Partial, Progress, Run, Settings
+from twosided.records import Pacing, Partial, Progress, Run, RunInfo, Settings
 from twosided.render.junit import junit_xml
 from twosided.render.markdown import comparison_markdown
 from twosided.workflows import running
@@ -20,6 +21,7 @@ from twosided.workflows.cases import Corpus
 from twosided.workflows.confirming import Sources, ask_again
 from twosided.workflows.judging import no_progress
 from twosided.workflows.remedies import remedies
+from twosided.workflows.running import RunOptions
 from twosided.workflows.runs import RunRef, list_runs, load_run, load_stored
 from twosided.workflows.scorers import AnyJudge
 from twosided.workflows.subjects import Model, differences, resolve_settings
@@ -37,6 +39,10 @@ class GateOptions(TypedDict, total=False):
     pair_by_id: bool
     junit: str | Path | None
     markdown: str | Path | None
+
+
+class GatedRunOptions(RunOptions, GateOptions, total=False):
+    """The flags of `run --baseline`."""
 
 
 class GatedRun(NamedTuple):
@@ -69,18 +75,14 @@ def compare(
 
 
 def run_and_compare(
-    corpus: Corpus,
-    model: Model,
-    baseline: RunRef,
-    *,
-    gate: GateOptions | None = None,
-    **options: Unpack[running.RunOptions],
+    corpus: Corpus, model: Model, baseline: RunRef, **options: Unpack[GatedRunOptions]
 ) -> GatedRun:
     """`run`, then `compare` with `baseline`. A run that was already complete is gated only with `reuse=True`."""
-    gate = gate or {}
+    gate = cast(GateOptions, {k: v for k, v in options.items() if k in GateOptions.__annotations__})
+    flags = cast(RunOptions, {"reuse": False} | {k: v for k, v in options.items() if k not in gate})
     space = Workspace.find(options.get("workspace"))
     check_baseline(baseline, options.get("name"), gate, space)
-    card = running.run(corpus, model, **(options | {"reuse": options.get("reuse", False)}))
+    card = running.run(corpus, model, **flags)
     # The address is passed on, since the store keeps it without the credentials that it may hold.
     asked = (
         resolve_settings(space, model, base_url=options.get("base_url"))
@@ -137,12 +139,19 @@ def _compare(
             )
         if obstacle:
             comparison = _doubted(comparison, f"Cannot confirm. {obstacle}")
-    asked = old.info.model and now.info.model
     return replace(
         comparison,
-        differences=differences(old.info.settings, now.info.settings) if asked else [],
+        differences=_differences(old.info, now.info),
         remedies=list(remedies(space, comparison, now, [_typed(base), _typed(new)], obstacle is not None)),
     )
+
+
+def _differences(base: RunInfo, new: RunInfo) -> list[str]:
+    if not (base.model and new.model):
+        return []
+    found = differences(base.settings, new.settings)
+    # A private setting is named without its values, and two keyrings hash the same value differently.
+    return [text if base.keyring == new.keyring or "(" in text else f"possibly {text}" for text in found]
 
 
 def _written(comparison: Comparison, options: GateOptions) -> Comparison:
@@ -170,7 +179,9 @@ def _config(space: Workspace, options: GateOptions) -> GateConfig:
 
 def _needs_confirming(comparison: Comparison) -> bool:
     """Fresh answers can clear no regression, so none are bought for one."""
-    return comparison.verdict is not GateVerdict.REGRESSION and any(c.fell for c in comparison.categories)
+    open_drops = any(change.fell and not change.rerun for change in comparison.categories)
+    doubts = any(change.rerun is Rerun.INCONCLUSIVE for change in (*comparison.sides, *comparison.categories))
+    return comparison.verdict is not GateVerdict.REGRESSION and (open_drops or doubts)
 
 
 def _with_stored_draws(space: Workspace, run: Run) -> Run:
