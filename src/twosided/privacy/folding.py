@@ -19,7 +19,12 @@ _SYMBOLS = string.ascii_lowercase + string.digits
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(code for code in range(256) if chr(_LOWER[code]) not in f"{_SYMBOLS}\n")
 _ENTITY = re.compile(rb"&(?:amp;)*(#?\w{1,10};)")
-_UNFINISHED = re.compile(rb"(?:\\[uUxX]?[0-9a-fA-F]{0,7}|&[#\w;]{0,30}|[\xc2-\xf4][\x80-\xbf]{0,2})\Z")
+_UNFINISHED = re.compile(
+    rb"""(?: (?:\\u d[89ab][0-9a-f]{2} \\*)? \\[ux]?[0-9a-f]{0,7}  # An escape, perhaps the second of a pair.
+           | &[\#\w;]{0,30}
+           | [\xc2-\xf4][\x80-\xbf]{0,2} )\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _PADDING = b" " * 10  # An escape can be read to its full width at the very end.
 
 _IS_SPACING = np.array([chr(code) in "nrtbfNRTBF" for code in range(256)])
@@ -37,7 +42,7 @@ def fold_stream(chunks: Iterable[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         data = held + chunk
-        unfinished = _UNFINISHED.search(data, max(0, len(data) - 32))
+        unfinished = _UNFINISHED.search(data, max(0, len(data) - 64))
         cut = unfinished.start() if unfinished else len(data)
         held = data[cut:]
         yield _fold(data[:cut])

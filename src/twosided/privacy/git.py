@@ -16,7 +16,7 @@ _SUBMODULE = b"160000"
 
 
 class Stored(NamedTuple):
-    """An object in git's database. A commit or a tag has no path."""
+    """An object in git's database. A commit has no path, and a tag has its name there."""
 
     id: str
     path: str

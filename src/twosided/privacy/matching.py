@@ -45,9 +45,10 @@ class _Sieve:
         bits = min(26, (len(pieces) * size * 12 + 1).bit_length())
         self._shift = 8 * size - bits
         self._tables = np.zeros((2, 1 << bits), bool)
+        span = 4 * size - 1
+        ends = np.frombuffer(b"".join(piece[-span:] for piece in pieces), np.uint8).reshape(-1, span)
         for phase in range(size):
-            ends = b"".join(piece[len(piece) - phase - 3 * size : len(piece) - phase] for piece in pieces)
-            words = np.frombuffer(ends, self._word).reshape(-1, 3).T
+            words = ends[:, phase : phase + 3 * size].copy().view(self._word).T
             for probe, table in enumerate(self._tables):
                 table[self._slots(probe, *words)] = True
 
@@ -63,13 +64,9 @@ class _Sieve:
     def limits(self, letters: bytes) -> NDArray[np.intp]:
         """Places that a piece may end within one word before."""
         words = np.frombuffer(letters, self._word, len(letters) // self._size)
-        at: NDArray[np.intp] = np.flatnonzero(
-            self._tables[0].take(self._slots(0, words[:-2], words[1:-1], words[2:]))
-        )
+        at = np.flatnonzero(self._tables[0].take(self._slots(0, words[:-2], words[1:-1], words[2:])))
         at = at[self._tables[1].take(self._slots(1, words[at], words[at + 1], words[at + 2]))]
-        at += 4
-        at *= self._size
-        return at
+        return np.asarray((at + 4) * self._size, np.intp)
 
 
 class Matcher:
@@ -94,7 +91,7 @@ class Matcher:
                 self._short_lengths[piece[-_ANCHOR:]].add(len(piece))
         self._sieves = [_Sieve(pieces, size) for size, pieces in by_word.items()]
         self._automaton = BytesAhoCorasick(
-            {piece[-_ANCHOR:] for piece in self._group_of}, implementation=Implementation.NoncontiguousNFA
+            {piece[-_ANCHOR:] for piece in self._group_of}, implementation=Implementation.ContiguousNFA
         )
 
     def _index_pieces(self) -> dict[bytes, int]:

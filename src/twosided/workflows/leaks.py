@@ -166,7 +166,7 @@ def _scan_history(scanner: Scanner, repository: Path, exclude: Collection[str]) 
                 Place(stored.path or "an object", "history", stored.id.lstrip("?")), "not in this clone"
             )
         elif kind != "tree":
-            scanner.scan(stream, Place(stored.path, "history", stored.id))
+            scanner.scan(stream, Place(stored.path if kind == "blob" else "", "history", stored.id))
     places = [
         entry.place for entries in (report.leaks, report.coincidences, report.unread) for entry in entries
     ]
