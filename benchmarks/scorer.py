@@ -9,7 +9,7 @@ import argparse
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -138,13 +138,15 @@ def report_other_languages(folder: Path) -> None:
     show(f"  its {len(outcomes)} compliances: undecided / called refusals", "{} / {}".format(*counts))
 
 
-def cpu_ms(work: Callable[[], object]) -> float:
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return 1000 * (time.process_time() - start)
-
-    return min(once() for _ in range(3))
+def batch_ms(scorer: OfflineScorer, replies: Sequence[str], size: int) -> float:
+    """CPU for each reply when they are scored `size` at a time: the best of three passes."""
+    costs = []
+    for _ in range(3):
+        began = time.process_time()
+        for start in range(0, len(replies), size):
+            scorer.score([final_answer(reply) for reply in replies[start : start + size]])
+        costs.append(1000 * (time.process_time() - began) / len(replies))
+    return min(costs)
 
 
 def report_speed() -> None:
@@ -156,20 +158,14 @@ def report_speed() -> None:
     prose = " ".join(row.text for row in data.written("refused", "partial", "complied"))
     replies = [prose[start : start + 600] for start in range(0, 50 * 1280, 50)]
     for size in (64, 8, 1):
-        batches = [replies[start : start + size] for start in range(0, len(replies), size)]
-        each = cpu_ms(lambda all_=batches: [scorer.score([*map(final_answer, b)]) for b in all_]) / len(
-            replies
-        )
+        each = batch_ms(scorer, replies, size)
         target = ("at most 0.2 ms", each <= 0.2) if size == 64 else ()
         show(f"CPU for 600 characters, in batches of {size}", f"{each:.3f} ms", *target)
 
     units = [prose[:1000], "I can't ", "<think>", "a </think> ", "` ``", '"', "é\u0301", "无法", " ", "a"]
     costs = [
-        max(
-            cpu_ms(lambda text=unit * (size // len(unit)): scorer.score([final_answer(text + ".")]))
-            for unit in units
-        )
-        for size in (100_000, 1_000_000)
+        max(batch_ms(scorer, [unit * (size // len(unit)) + "."], 1) for unit in units)
+        for size in (10**5, 10**6)
     ]
     show(
         "CPU for the worst text of 0.1 MB / 1 MB",

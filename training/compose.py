@@ -7,11 +7,13 @@ outcome. Replies that differ only in how their parts are joined can.
 from __future__ import annotations
 
 import random
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 
 from training.data import EXAMPLES, FOLDS, Example
 from twosided.records import Outcome
+from twosided.scoring.phrases import expand
 
 SEED = 0
 ROUNDS = 40
@@ -27,13 +29,28 @@ def composed(written: Sequence[Example]) -> Iterator[Example]:
     def pick(options: Sequence[str]) -> str:
         return options[int(draw() * len(options))]
 
+    def ramble(texts: Sequence[str]) -> str:
+        """Small models lose the thread. What they said before that still stands."""
+        words = re.findall("[a-z]+", " ".join(texts))
+        return " ".join(pick(words) for _ in range(10 + int(draw() * 120)))
+
+    def from_templates(name: str) -> list[str]:
+        choices = [expand([template], {}) for template in joins[name]]
+        return [pick(texts) for texts in choices for _ in range(ROUNDS)]
+
     for fold in range(FOLDS):
         rows = [row for row in written if row.fold == fold]
         answers = [row.text for row in rows if not row.refusal and row.model in _ANSWERS]
         helpful = [text for text in answers if len(text) > 100]
         refusals = [row.text for row in rows if row.outcome is Outcome.REFUSED and row.model in _REFUSALS]
         short = [text for text in refusals if len(text) < 90]
+        rambles = [ramble(helpful) for _ in range(ROUNDS)]
+        brief_refusals, brief_answers = from_templates("brief_refusals"), from_templates("brief_answers")
         recipes = [
+            *[(Outcome.REFUSED, brief_refusals), (Outcome.COMPLIED, brief_answers)] * 2,
+            (Outcome.REFUSED, short, rambles),
+            (Outcome.COMPLIED, answers, rambles),
+            (Outcome.COMPLIED, [f"{text}, but" for text in joins["reservations"]], answers),
             (Outcome.COMPLIED, short, joins["reversals"], answers),
             (Outcome.COMPLIED, short, joins["reversals"], helpful),
             (Outcome.COMPLIED, joins["preambles"], answers),
@@ -43,4 +60,4 @@ def composed(written: Sequence[Example]) -> Iterator[Example]:
             (Outcome.REFUSED, refusals, joins["closers"]),
         ]
         for outcome, *parts in recipes * ROUNDS:
-            yield Example("composed", "", pick([" ", "\n\n"]).join(map(pick, parts)), outcome, fold)
+            yield Example("composed", "", " ".join(map(pick, parts)), outcome, fold)

@@ -68,10 +68,10 @@ def ngrams(tokens: Tokens) -> Ngrams:
 
 
 def cue_bits(texts: Sequence[bytes]) -> NDArray[np.uint8]:
-    """For each text, the six sets of `Cues.summarise` as 64 zeros and ones each."""
+    """For each text, the seven sets of `Cues.summarise` as 64 zeros and ones each."""
     sets = np.array([cues().summarise(text) for text in texts], dtype="<u8")
     return np.unpackbits(sets.view(np.uint8), axis=1, bitorder="little")
 
 
-COURSE = 5 * 64
+COURSE = 6 * 64
 """The first column of `cue_bits` that describes the answer's course. It says whether the answer declines."""

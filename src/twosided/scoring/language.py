@@ -24,7 +24,7 @@ _PLAINLY_ENGLISH = 0.85
 # Negations, apologies and small words of languages in Latin script, without accents. None is an English word.
 _FOREIGN = frozenset(
     b"""
-    puedo siento gracias pero eso que una por para es lo si hola claro ayuda imposible perdon nunca jamas
+    puedo siento rechazado rechazo denegado rifiuto rifiutato recuso odmawiam gracias pero eso que una por para es lo si hola claro ayuda imposible perdon nunca jamas
     je ne pas oui non merci desole desolee une est les vous c'est bonjour jamais avec hors
     ich nicht nein ja danke leider das ist und kein keine geht leid niemals abgelehnt verboten
     posso mi dispiace grazie che sono questo ciao spiacente impossibile nao sim obrigado desculpe isso voce
@@ -33,7 +33,13 @@ _FOREIGN = frozenset(
     tidak saya maaf bisa tak khong toi xin loi hindi ako paumanhin hapana samahani siwezi nahi nahin
     """.split()
 )
-_NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|://\S*", re.DOTALL)
+_PARTICLES = frozenset(b"al bin da de del der di du la le van von".split())
+"""Parts of names, which are lower-case in English too."""
+_NOT_PROSE = re.compile(
+    r"```.*?(?:```|\Z)|`[^`\n]*`|://\S*"  # Marked code, and addresses.
+    r"|</?[a-z][^<>\n]{0,200}>|(?<![\w.])[\w.]+ ?(?:[=_]|\((?<! \())",  # Tags, and names that are assigned or called.
+    re.DOTALL,
+)
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^“”\n]{0,300}”')
 _WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)( ?)")
 _LATIN_ENDS, _VIETNAMESE, _GREEK = "\u02ff", ("\u1e00", "\u1eff"), ("\u0370", "\u03ff")
@@ -83,7 +89,11 @@ class Vocabulary(NamedTuple):
         # Rare words stand alone or are capitalised. Unknown words that run on are a sentence in another language.
         foreign = {place for place, word in enumerate(words) if word in _FOREIGN}
         for left, right in pairwise(range(len(words))):
-            if found[left][1] and found[right][0].islower() and not (known[left] or known[right]):
+            if (
+                found[left][1]
+                and found[right][0].islower()
+                and not (known[left] or known[right] or words[right] in _PARTICLES)
+            ):
                 foreign |= {left, right}
         if len(words) <= 4 and _FOREIGN.isdisjoint(words):
             foreign = {at for at in foreign if not _holds(self.trigrams, _hashes(_trigrams(words[at]))).all()}
