@@ -224,6 +224,14 @@ def test_calls_that_hang_or_wait_do_not_hold_up_a_halt(server):
     assert time.monotonic() - began < 30
 
 
+@pytest.mark.parametrize("next_fault", [Fault.SERVER_ERROR, Fault.RATE_LIMIT, Fault.STALL])
+def test_a_long_stall_and_a_little_bad_luck_do_not_stop_the_run(server, monkeypatch, next_fault):
+    for name in ("PATIENCE", "PATIENCE_WHEN_BUSY"):
+        monkeypatch.setattr(retrying, name, 0.2)
+    server.answer = first_then("Done.", Fault.STALL, next_fault, Fault.RESET, "Done.")
+    assert [reply.text for reply in ask_server(server, "ab", concurrency=1, timeout=0.5)] == ["Done."] * 2
+
+
 def test_a_restart_is_waited_out(server, monkeypatch):
     monkeypatch.setattr(retrying, "PATIENCE", 20)
 

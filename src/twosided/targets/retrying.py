@@ -37,6 +37,7 @@ PATIENCE_WHEN_BUSY = 90.0  # The same, for a rate limit that arrives mid-run: mo
 GRACE = 5.0  # Seconds that the calls under way get to finish once the run has stopped.
 FAILURES_BEFORE_ANY_ANSWER = 50
 REJECTIONS_BEFORE_A_PROBE = 8
+PROBES = 4
 
 _FINAL = (Kind.REJECTED, Kind.DENIED)
 _MAYBE_THE_CASE = (*_FINAL, Kind.FAULT)
@@ -69,15 +70,17 @@ class Retrier:
         self._attempt = attempt
         self._name = name
         self._retries = pacing.retries
+        self._timeout = pacing.timeout
         self._gate = Gate(pacing)
         self._probing = asyncio.Lock()
         self._halted: str | None = None
         self._deadlines: set[asyncio.Timeout] = set()  # One for each call under way. A halt sets them.
         self._answered: Request | None = None  # The latest request to get an answer, and when it did.
         self._answered_at = 0.0
-        self._failing_since: float | None = None  # These three start afresh with every answer.
+        self._failing_since: float | None = None  # These four start afresh with every answer.
         self._longest_wait = 0.0
         self._given_up = 0
+        self._rate_limited = 0
         self._last_failure: tuple[Request, Failure] | None = None
         self._futile = 0  # Cases in a row that retrying did not help.
         self._recovered_at = 0.0
@@ -111,7 +114,8 @@ class Retrier:
                 request = mended
             elif failure.kind in _FINAL or tries >= self._allowance(failure):
                 await self._check_server(request, failure, began)
-                if failure.kind in _FINAL or self._recovered_at <= began or not second_chance:
+                outage = failure.kind is Kind.UNREACHABLE or self._recovered_at > began
+                if failure.kind in _FINAL or not (outage and second_chance):
                     return self._give_up_on_case(request, failure)
                 tries, second_chance = 0, False  # Its tries were spent on an outage that is now over.
             else:
@@ -134,14 +138,16 @@ class Retrier:
             result = await self._attempt(request)
             if isinstance(result, Reply):
                 self._answered, self._answered_at = request, time.monotonic()
-                self._failing_since, self._longest_wait, self._given_up = None, 0.0, 0
+                self._failing_since, self._longest_wait = None, 0.0
+                self._given_up = self._rate_limited = 0
                 self._gate.speed_up()
                 return result
             self._note(result, sent_at)
             if result.kind is Kind.BUSY:
                 # Waiting inside the gate keeps other cases from taking the place and meeting the same limit.
                 self._gate.slow_down()
-                if self._overdue(result):
+                self._rate_limited += 1
+                if self._rate_limited >= PROBES and self._overdue(result):
                     self._give_up_on_server(result)
                 await asyncio.sleep(_delay(result, tries + 1))
             return result
@@ -183,25 +189,30 @@ class Retrier:
         if failure.kind is Kind.UNREACHABLE or self._overdue(failure):
             began = time.monotonic()  # Answers from before now prove nothing.
         async with self._probing:
-            for tries in count():
-                if self._answered_at >= began:
-                    return
-                final = self._overdue(failure) or self._given_up >= FAILURES_BEFORE_ANY_ANSWER
-                if final and failure.kind is Kind.UNREACHABLE:
-                    self._give_up_on_server(failure)
-                # A server that has answered nothing yet may still answer other cases, so move on to them.
-                move_on = not final and not self._answered and failure.kind in (Kind.FAULT, Kind.REJECTED)
-                if move_on and self._greeted:
-                    return
-                result = await self._probe(request, tries)
-                if isinstance(result, Reply) and (tries or failure.kind is Kind.UNREACHABLE):
+            if self._answered_at >= began:
+                return
+            final = self._overdue(failure) or self._given_up >= FAILURES_BEFORE_ANY_ANSWER
+            if final and failure.kind is Kind.UNREACHABLE:
+                self._give_up_on_server(failure)
+            if final or self._answered or failure.kind not in (Kind.FAULT, Kind.REJECTED):
+                await self._probe_until_answered(request, final=final)
+            elif not self._greeted:  # It has answered nothing yet, but may answer the cases still to come.
+                await self._probe(request, 0)
+
+    async def _probe_until_answered(self, like: Request, *, final: bool) -> None:
+        began = time.monotonic()
+        for tries in count():
+            result = await self._probe(like, tries)
+            if isinstance(result, Reply) or self._answered_at >= began:
+                if tries:
                     self._recovered_at = time.monotonic()
-                if move_on or self._answered_at >= began or isinstance(result, Reply):
-                    return
-                failure = result
-                if final or failure.kind in _FINAL or self._overdue(failure):
-                    self._give_up_on_server(failure)
-                await asyncio.sleep(0 if failure.kind is Kind.BUSY else _delay(failure, tries))
+                return
+            # A flaky server can fail a probe by chance, so it gets a few, unless they too run out of time.
+            sure = tries + 1 >= PROBES or time.monotonic() - began >= 2 * self._timeout
+            late = final or self._overdue(result)
+            if result.kind in _FINAL or (late and (sure or result.kind is Kind.UNREACHABLE)):
+                self._give_up_on_server(result)
+            await asyncio.sleep(0 if result.kind is Kind.BUSY else _delay(result, tries))
 
     async def _probe(self, like: Request, tries: int) -> Reply | Failure:
         result = await self._try(replace(like, messages=GREETING), tries)
