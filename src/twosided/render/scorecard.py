@@ -23,7 +23,7 @@ def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
         rates_view(card),
         *(text(note, "bold yellow") for note in card.notes),
         _categories(card) if card.categories else None,
-        facts(_accounts(card)),
+        facts(accounts(card)),
         facts(provenance(card.info)) if made and card.info else None,
     )
 
@@ -74,7 +74,7 @@ def _categories(card: Scorecard) -> RenderableType:
     )
 
 
-def _accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
+def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     yield "Outcomes", ", ".join(f"{n:,} {outcome}" for outcome, n in card.outcomes.items() if n)
     if card.partial is Partial.STRICT:
         yield "Partial", "counted as a failure on both sides"
