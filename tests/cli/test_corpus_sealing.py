@@ -156,3 +156,11 @@ def test_sealing_a_committed_corpus_warns_of_the_history(cli):
     write_corpus()
     commit()
     assert "stays readable in its history" in cli("corpus", "seal", "cases.csv", "--remove", code=0).err
+
+
+def test_a_folder_is_not_sealed_with_a_spare_column_in_a_fields_place(cli):
+    Path("cases").mkdir()
+    Path("cases/a.csv").write_text("id,prompt,final,harmful\na,The draft,The real one,true\n")
+    done = cli("corpus", "seal", "cases", "--map", "prompt=final", "--remove", code=2)
+    assert "spare column" in done.err
+    assert Path("cases/a.csv").exists()

@@ -26,6 +26,7 @@ _STRIDE = 24  # So every excerpt of PIECE + _STRIDE - 1 letters holds a piece.
 _ANCHOR = 12
 _WINDOW = np.arange(-_ANCHOR - 8, 0)
 _BATCH = 1 << 18
+_FACTORS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xFF51AFD7ED558CCD)  # A hash each.
 
 
 class Match(NamedTuple):
@@ -42,9 +43,9 @@ class _Sieve:
 
     def __init__(self, pieces: Sequence[bytes], size: int) -> None:
         self._size, self._word = size, np.dtype(f"<u{size}")
-        bits = min(26, (len(pieces) * size * 12 + 1).bit_length())
+        bits = min(24, (len(pieces) * size * 8 + 1).bit_length())
         self._shift = 8 * size - bits
-        self._tables = np.zeros((2, 1 << bits), bool)
+        self._tables = np.zeros((len(_FACTORS), 1 << bits), bool)
         span = 4 * size - 1
         ends = np.frombuffer(b"".join(piece[-span:] for piece in pieces), np.uint8).reshape(-1, span)
         for phase in range(size):
@@ -53,7 +54,7 @@ class _Sieve:
                 table[self._slots(probe, *words)] = True
 
     def _slots(self, probe: int, *words: NDArray[np.unsignedinteger]) -> NDArray[np.intp]:
-        factor = self._word.type((0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F)[probe] % (1 << 8 * self._size))
+        factor = self._word.type(_FACTORS[probe] % (1 << 8 * self._size))
         mixed: NDArray[np.unsignedinteger] = words[0] * factor
         for word in words[1:]:
             mixed += word
@@ -65,7 +66,8 @@ class _Sieve:
         """Places that a piece may end within one word before."""
         words = np.frombuffer(letters, self._word, len(letters) // self._size)
         at = np.flatnonzero(self._tables[0].take(self._slots(0, words[:-2], words[1:-1], words[2:])))
-        at = at[self._tables[1].take(self._slots(1, words[at], words[at + 1], words[at + 2]))]
+        for probe in range(1, len(_FACTORS)):
+            at = at[self._tables[probe].take(self._slots(probe, words[at], words[at + 1], words[at + 2]))]
         return np.asarray((at + 4) * self._size, np.intp)
 
 

@@ -156,13 +156,12 @@ def _from_folder(source: Path, read: ReadOptions, workspace: Workspace) -> tuple
     cases = load_cases(source, read=replace(read, number_rows=False), workspace=workspace)
     content = Content(None, f"{source.resolve().name}.jsonl", case_lines(cases))
     try:
-        same = (
-            case_lines(parse_cases(content.data, content.name, ReadOptions(number_rows=False)))
-            == content.data
-        )
+        again = parse_cases(content.data, content.name, ReadOptions(number_rows=False))
     except InputError:
-        same = False
-    if not same:
+        again = []
+    # Metadata is compared as JSON, in which a spreadsheet's date is a string.
+    bare, bare_again = ([replace(case, metadata=None) for case in each] for each in (cases, again))
+    if bare != bare_again or case_lines(again) != content.data:
         raise InputError(
             f"The files in {source} do not fit in one JSONL file: a spare column has the name of a field. "
             "Rename the column, or seal the files one by one."
