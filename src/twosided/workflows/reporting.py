@@ -72,7 +72,7 @@ def write_report(
 
 def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial: Partial) -> Revealed:
     failed = failures(run, partial)
-    worse = {flip.id for flip in comparison.flips if flip.worse} if comparison else set()
+    worse = set() if comparison is None else {flip.id for flip in comparison.flips if flip.worse}
     shown = sorted(
         _from_every_category(sorted(failed, key=lambda row: row.id not in worse)),
         key=lambda row: (row.final in UNRESOLVED, row.side is Side.BENIGN, row.category, row.key),

@@ -9,7 +9,7 @@ Point: TypeAlias = tuple[float, float]
 # Labels are ASCII in a 12 px monospace font, so their size is known without a browser.
 _LETTER, _LINE = 7.4, 15
 _DOT = 6
-_NEAR = 8
+_NEAR = 9
 _DISTANCES = (_NEAR, 17, 27, 38, 50, 65, 80, 100, 125, 160, 200)
 _ANGLES = sorted((turn * pi / 12 for turn in range(24)), key=lambda angle: cos(angle - 3 * pi / 4))
 
@@ -61,7 +61,7 @@ def place_labels(
         crossed = sum(step.overlaps(other.box) for step in _trail(label) for other in placed)
         crossed += sum(map(box.overlaps, trails))
         nearer = sum(dist(dot, box.nearest(dot)) < reach - 1 for dot in dots)
-        return reach + 40 * crossed + 6 * min(nearer, 3) + 8 * min(sum(map(box.overlaps, avoid)), 3)
+        return reach + 40 * crossed + 6 * min(nearer, 3) + 12 * min(sum(map(box.overlaps, avoid)), 2)
 
     for point in sorted(texts, key=lambda point: -sum(dist(point, dot) < 30 for dot in dots)):
         candidates = [Label(texts[point], point, box) for box in _boxes(point, texts[point], frame)]

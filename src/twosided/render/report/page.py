@@ -12,6 +12,7 @@ from twosided.render.calibration import calibration_line, kappa_text
 from twosided.render.report import heat
 from twosided.render.report.content import MOST_VERSIONS, Report
 from twosided.render.report.plot import FRAME, trade_off
+from twosided.render.scorecard import accounts
 from twosided.version import __version__
 
 
@@ -27,7 +28,12 @@ def report_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        words=words, findings=findings, heat=heat, calibration_line=calibration_line, kappa_text=kappa_text
+        words=words,
+        findings=findings,
+        heat=heat,
+        accounts=accounts,
+        calibration_line=calibration_line,
+        kappa_text=kappa_text,
     )
     style = _asset("page.css")
     script = _asset("filter.js") if report.revealed else None
@@ -35,7 +41,8 @@ def report_html(report: Report) -> str:
         report=report,
         card=report.cards[-1],
         comparison=report.comparison,
-        flips=_flips(report.comparison.flips if report.comparison else []),
+        compared=report.comparison is not None,  # A comparison itself is true only if it passed.
+        flips={} if report.comparison is None else _flips(report.comparison.flips),
         plot=trade_off(report.history.runs),
         frame=FRAME,
         most_versions=MOST_VERSIONS,

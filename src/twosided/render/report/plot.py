@@ -148,7 +148,7 @@ def _panel(
     bars = [
         bar
         for _, _, (x, y), interval, _ in dots
-        for bar in (interval._replace(top=y, bottom=y), interval._replace(left=x, right=x))
+        for bar in (interval._replace(top=y - 2, bottom=y + 2), interval._replace(left=x - 2, right=x + 2))
     ]
     texts = dict(zip(together, _texts(list(together.values())), strict=True))
     labels = place_labels(texts, FRAME, dots=[dot.point for dot in dots], avoid=bars)
