@@ -24,6 +24,9 @@ PERSONAL = (
     "GIT_",
 )
 
+# As `hf/` sets it, but a fixture imports torch first. Spinning threads starve the other test process.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -4,25 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 
 import twosided
+from tests.support.commands import command_paths
 from tests.support.fault_server import FaultServer
 from tests.support.stand_ins import ANSWER, cases, perfect, run_arguments, spawn, write_corpus, write_rows
-from twosided.cli.main import twosided as root
-
-
-def commands(command=root, path=()):
-    yield path
-    if isinstance(command, click.Group):
-        ctx = click.Context(command)
-        for name in command.list_commands(ctx):
-            yield from commands(command.get_command(ctx, name), (*path, name))
 
 
 def test_every_help_has_an_example(cli):
-    for path in commands():
+    for path in command_paths():
         assert re.search(r"Examples?:\n.*twosided ", cli(*path, "--help", code=0).out), path
 
 

@@ -12,8 +12,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from tests.support.fault_server import FaultServer
 from twosided.targets import retrying
 
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As the target sets it, but tests import torch first.
-
 watchers = []
 
 
