@@ -23,7 +23,7 @@ SHORTEST = 16
 PIECE = 48
 """No excerpt is shorter than this."""
 _STRIDE = 24  # So every excerpt of PIECE + _STRIDE - 1 letters holds a piece.
-_ANCHOR = 12
+_ANCHOR = 10
 _WINDOW = np.arange(-_ANCHOR - 8, 0)
 _BATCH = 1 << 18
 _FACTORS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xFF51AFD7ED558CCD)  # A hash each.
