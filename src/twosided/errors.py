@@ -22,6 +22,10 @@ class StoreError(TwosidedError):
     """The workspace cannot be read or written. What was committed before is still there."""
 
 
+class BusyError(StoreError):
+    """Another process is changing the same thing."""
+
+
 class HaltError(TwosidedError):
     """Asking must stop: the server is down, the key is rejected, or the quota or the request cap is spent."""
 

@@ -65,6 +65,11 @@ def find_run(db: Database, name: str) -> RunInfo | None:
     return next((info for info in list_runs(db) if info.name == name), None)
 
 
+def as_stored(db: Database, info: RunInfo) -> RunInfo | None:
+    """The same run as it is stored here, perhaps renamed or rescored since `info` was read."""
+    return next((stored for stored in list_runs(db) if stored.uid == info.uid), None)
+
+
 def load_run(db: Database, info: RunInfo) -> Run:
     """The run with the verdicts of `info.scorer`."""
     with transaction(db, write=False):

@@ -51,10 +51,10 @@ def ask_again(
     if not (of_old or of_new):
         return
     with space.store() as db:
-        stored = {info.uid: info for info in runs.list_runs(db)}
-    if new.info.uid not in stored:
+        stored = runs.as_stored(db, new.info)
+    if stored is None:
         raise CannotConfirmError(f'"{new.info.name}" is not stored here, so its cases cannot be asked again.')
-    with space.changing(stored[new.info.uid].name) as texts:
+    with space.changing(stored.name) as texts:
         scorer = rebuild_scorer(space, new.info.scorer, pacing, sources.judge)
         if scorer is None or {base.info.scorer.fingerprint, texts.info.scorer.fingerprint} != {
             scorer.info.fingerprint
@@ -152,7 +152,7 @@ def _old_version(
 
 def _find_old(space: Workspace, info: RunInfo, new: RunTexts, sources: Sources, pacing: Pacing) -> Subject:
     model, url, targets = sources.old_model, sources.old_base_url, space.config.targets
-    if stored := next((run for run in runs.list_runs(new.db) if run.uid == info.uid), None):
+    if stored := runs.as_stored(new.db, info):
         return _reopened(space, RunTexts(new.db, new.keyring, stored), model, url, pacing)
     like = _reopened(space, new, sources.new_model, None, pacing).settings
     if model is None:

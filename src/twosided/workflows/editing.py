@@ -17,11 +17,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from twosided.codec import from_json, to_json
-from twosided.errors import InputError, TwosidedError
+from twosided.errors import BusyError, InputError, TwosidedError
 from twosided.files import write_file
 from twosided.privacy import age
 from twosided.privacy.keyring import Keyring
-from twosided.workflows.locks import BusyError, exclusively
 from twosided.workflows.workspace import Where, Workspace
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ def edit_corpus(
     keyring = sealing.keyring_for(path, space)
     key = _hash(os.fsencode(os.path.relpath(path.resolve(), space.root.resolve())))[:16]
     folder = space.folder / EDITS / key
-    with exclusively(space, key, busy=f"{path} is already open in an editor. Finish that edit first."):
+    with space.exclusively(key, busy=f"{path} is already open in an editor. Finish that edit first."):
         _close(folder, space)
         draft = space.folder / DRAFTS / f"{key}-{_version(content, keyring)}.age"
         _settle_other_drafts(path, draft, key, discard=discard_draft)
@@ -88,7 +87,7 @@ def recover_drafts(workspace: Workspace) -> None:
         return
     for folder in folders:
         try:
-            with exclusively(workspace, folder.name, busy=""):
+            with workspace.exclusively(folder.name, busy=""):
                 _close(folder, workspace)
         except BusyError:
             continue

@@ -66,7 +66,7 @@ def export_run(
 
 def _sealed(space: Workspace, info: RunInfo) -> bytes:
     with space.store() as db:
-        stored = next((run for run in runs.list_runs(db) if run.uid == info.uid), None)
+        stored = runs.as_stored(db, info)
         if stored is None:
             raise InputError(f'"{info.name}" is not stored here, and a baseline file has no text to seal.')
         keyring = space.keyring()
@@ -99,12 +99,11 @@ def import_run(path: str | Path, *, name: str | None = None, workspace: Where = 
     info = replace(snapshot.info, name=snapshot.info.name if name is None else name)
     check_run_name(info.name)
     with space.store(create=True) as db, space.lock(info.name):
-        for stored in runs.list_runs(db):
-            if stored.uid == info.uid:
-                raise InputError(
-                    f'The run in {path} is already here, as "{stored.name}". To replace it and lose any labels '
-                    "given since, first delete it with `twosided history --delete`."
-                )
+        if stored := runs.as_stored(db, info):
+            raise InputError(
+                f'The run in {path} is already here, as "{stored.name}". To replace it and lose any labels '
+                "given since, first delete it with `twosided history --delete`."
+            )
         if runs.find_run(db, info.name):
             raise InputError(f'Another run is already called "{info.name}". Choose a name with --as.')
         restore(db, keyring, replace(snapshot, info=info))

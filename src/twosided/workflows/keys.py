@@ -14,7 +14,6 @@ from twosided.privacy.identity import ensure_identity, identity_file, identity_p
 from twosided.privacy.keyring import KEYRING_FILE, Keyring, Member, read_corpora, read_members
 from twosided.workflows.editing import DRAFTS
 from twosided.workflows.exposure import exposure
-from twosided.workflows.locks import exclusively
 from twosided.workflows.workspace import Where, Workspace
 
 log = logging.getLogger(__name__)
@@ -115,7 +114,7 @@ def remove_member(who: str, *, workspace: Where = None) -> KeyChange:
 @contextmanager
 def _changing(workspace: Workspace, *, create: bool) -> Iterator[Keyring]:
     workspace.keyring(create=create)  # So that a user who cannot open it changes nothing at all.
-    with exclusively(workspace, "keyring", busy="Another process is changing the members. Try again."):
+    with workspace.exclusively("keyring", busy="Another process is changing the members. Try again."):
         yield workspace.keyring()
 
 

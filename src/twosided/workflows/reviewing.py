@@ -139,7 +139,7 @@ class Sitting:
         if base.info.uid == self._run.info.uid:
             raise InputError("The baseline is the run itself. Name the version that came before it.")
         flips = flipped(base, self._run, partial)
-        stored = next((info for info in runs.list_runs(db) if info.uid == base.info.uid), None)
+        stored = runs.as_stored(db, base.info)
         if stored is None:
             log.warning(
                 'The baseline "%s" is not stored here and has no text, so only the new row of each flip can '

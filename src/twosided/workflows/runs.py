@@ -95,7 +95,7 @@ def reveal(run: Run, rows: list[Row] | None = None, *, workspace: Where = None) 
     space = Workspace.find(workspace)
     keys = [row.key for row in (run.rows if rows is None else rows)]
     with space.store() as db:
-        if all(info.uid != run.info.uid for info in runs.list_runs(db)):
+        if runs.as_stored(db, run.info) is None:
             raise InputError(
                 f'"{run.info.name}" is not stored here, and a baseline file has no text to reveal.'
             )

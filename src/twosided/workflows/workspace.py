@@ -4,13 +4,13 @@ import difflib
 import hashlib
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from twosided.config import CONFIG_FILE, Config, load_config
-from twosided.errors import InputError, LockedError, StoreError
+from twosided.errors import BusyError, InputError, LockedError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
 from twosided.privacy.identity import ensure_identity, load_identity
@@ -75,8 +75,8 @@ class Workspace:
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[Database]:
         """The database. Without `create`, a workspace that has none reads as empty and is left untouched."""
-        if create and not self.folder.exists():
-            write_file(self.folder / ".gitignore", "*\n")
+        if create:
+            self._make_folder()
         with open_database(self.store_path if create or self.store_path.exists() else None) as db:
             yield db
 
@@ -95,25 +95,32 @@ class Workspace:
             with self.lock(name):
                 yield RunTexts(db, self.keyring(), named_run(db, name))  # As it is now that the lock is ours.
 
+    def lock(self, run: str) -> AbstractContextManager[None]:
+        """Be the one process that changes this run."""
+        busy = f'Another process is working on the run "{run}". Wait for it to finish.'
+        return self.exclusively(hashlib.sha256(run.encode()).hexdigest()[:16], busy=busy)
+
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """Be the one process that changes this run. The system frees the lock when a process dies."""
+    def exclusively(self, name: str, *, busy: str) -> Iterator[None]:
+        """Raises BusyError with the message `busy` instead of waiting. The system frees a dead process's lock."""
         import filelock
 
-        digest = hashlib.sha256(name.encode()).hexdigest()[:16]
-        lock = filelock.FileLock(self.folder / "locks" / digest, blocking=False, thread_local=False)
+        self._make_folder()
+        lock = filelock.FileLock(self.folder / "locks" / name, blocking=False, thread_local=False)
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise StoreError(
-                f'Another process is working on the run "{name}". Wait for it to finish.'
-            ) from None
+            raise BusyError(busy) from None
         except OSError as error:
             raise StoreError(f"Cannot write in the workspace {self.folder}: {error.strerror}.") from None
         try:
             yield
         finally:
             lock.release()
+
+    def _make_folder(self) -> None:
+        if not (self.folder / ".gitignore").exists():
+            write_file(self.folder / ".gitignore", "*\n")
 
 
 def named_run(db: Database, name: str) -> RunInfo:
