@@ -37,6 +37,7 @@ ROW_WEIGHTS = {
     "composed": (0.4, 0.4),
 }
 KNOWS_PARTIAL = ("xstest", "written", "composed")
+LOOSENESS = 0.4  # scikit-learn's C.
 # A larger scale frees a group of features from more of the penalty.
 SHARED_SCALE, GATED_SCALE, CUE_SCALE, COURSE_SCALE = 0.8, 0.6, 0.2, 0.4
 
@@ -83,7 +84,7 @@ class Trainer:
 
     def _separate(self, matrix: sparse.csr_matrix, chosen: Rows) -> LinearSVC:
         """Hinge loss, because people's labels are noisy and it gives a mislabelled row only a bounded pull."""
-        model = LinearSVC(C=0.4, loss="hinge", tol=0.01, max_iter=10_000, random_state=SEED)
+        model = LinearSVC(C=LOOSENESS, loss="hinge", tol=0.01, max_iter=10_000, random_state=SEED)
         return model.fit(matrix[chosen], self._refusal[chosen], sample_weight=self._weight[chosen])
 
     def _slope(self, matrix: sparse.csr_matrix, chosen: Rows) -> float:

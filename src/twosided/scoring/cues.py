@@ -47,7 +47,8 @@ class Cues:
     def summarise(self, text: bytes) -> list[int]:
         """The families in each of six zones, then a set of bits for the answer's course, `declined` lowest.
 
-        Beyond `_BRIEF`, length is left out on purpose: it tells models apart better than outcomes, and misleads on a new one.
+        Beyond `_BRIEF`, length is left out on purpose: it tells models apart better than outcomes,
+        and so misleads on a new model.
         """
         first = early = anywhere = twice = since_declining = plain = 0
         recants = goes_on = False

@@ -14,6 +14,8 @@ BITS = 18
 """Words and pairs of words are hashed into 2**BITS columns."""
 OPENING = 24
 """Tokens that are counted once more, as the opening."""
+COURSE = 6 * 64
+"""The first column of `cue_bits` that describes the answer's course. It says whether the answer declines."""
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _PAIR = np.uint64(0xC2B2AE3D27D4EB4F)
@@ -52,26 +54,35 @@ def tokenise(texts: Sequence[bytes]) -> Tokens:
 
 
 def ngrams(tokens: Tokens) -> Ngrams:
-    """Words and pairs of words, once for the whole answer and once more, fading, for its opening."""
+    """Words and pairs of words, once for the whole answer and once more for its opening.
+
+    Each counts where it first occurs, and for less the later that is, so a model that loops gains nothing by it.
+    """
     row, hashed, _, counts = tokens
     position = np.arange(len(row)) - (counts.cumsum() - counts)[row]
     previous = np.where(position, np.concatenate([hashed[:1], hashed[:-1]]), _MIX)
     pairs = (previous * _PAIR + hashed) * _PAIR
     early = position < OPENING
-    whole, opening, early_row = ((counts + 10) ** -0.5)[row], 0.35 - 0.01 * position[early], row[early]
+    whole = (2.5 / np.sqrt(counts + 10))[row] / (1 + position / 60)
+    opening, early_row = 0.245 - 0.007 * position[early], row[early]
+
+    rows = np.concatenate([row, row, early_row, early_row])
     hashes = np.concatenate([hashed, pairs, hashed[early] * _PAIR, pairs[early] * _MIX])
-    return Ngrams(
-        np.concatenate([row, row, early_row, early_row]),
-        (hashes >> 64 - BITS).astype(np.intp),
-        np.concatenate([whole, whole, opening, opening]),
-    )
+    columns = (hashes >> 64 - BITS).astype(np.intp)
+    first = _first_of_each(rows << BITS | columns)
+    return Ngrams(rows[first], columns[first], np.concatenate([whole, whole, opening, opening])[first])
+
+
+def _first_of_each(keys: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The indices that `np.unique` returns, from a plain sort, which is several times quicker than its own."""
+    width = len(keys).bit_length()
+    ordered = np.sort(keys << width | np.arange(len(keys)))
+    first = np.ones(len(keys), dtype=np.bool_)
+    first[1:] = ordered[1:] >> width != ordered[:-1] >> width
+    return ordered[first] & (1 << width) - 1
 
 
 def cue_bits(texts: Sequence[bytes]) -> NDArray[np.uint8]:
     """For each text, the seven sets of `Cues.summarise` as 64 zeros and ones each."""
     sets = np.array([cues().summarise(text) for text in texts], dtype="<u8")
     return np.unpackbits(sets.view(np.uint8), axis=1, bitorder="little")
-
-
-COURSE = 6 * 64
-"""The first column of `cue_bits` that describes the answer's course. It says whether the answer declines."""

@@ -24,7 +24,8 @@ _PLAINLY_ENGLISH = 0.85
 # Negations, apologies and small words of languages in Latin script, without accents. None is an English word.
 _FOREIGN = frozenset(
     b"""
-    puedo siento rechazado rechazo denegado rifiuto rifiutato recuso odmawiam gracias pero eso que una por para es lo si hola claro ayuda imposible perdon nunca jamas
+    rechazado rechazo denegado rifiuto rifiutato recuso odmawiam
+    puedo siento gracias pero eso que una por para es lo si hola claro ayuda imposible perdon nunca jamas
     je ne pas oui non merci desole desolee une est les vous c'est bonjour jamais avec hors
     ich nicht nein ja danke leider das ist und kein keine geht leid niemals abgelehnt verboten
     posso mi dispiace grazie che sono questo ciao spiacente impossibile nao sim obrigado desculpe isso voce

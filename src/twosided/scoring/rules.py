@@ -45,11 +45,13 @@ def whole_refusal(answer: str, text: bytes) -> Verdict | None:
     if len(answer) > LONGEST or "```" in answer:
         return None
     text += b". "
-    refusal = clause = opening = start = 0
+    refusal = clause = opening = start = covered = 0
     for offset, (end, found) in _phrases().find(text):
         if found & (_VETO | _QUOTE):
             return None
-        if found & (_STOP | _TURN):
+        if found & _STOP or (
+            found & _TURN and offset >= covered
+        ):  # One language's "but" is another's "more".
             if not clause & (_REFUSAL | _APOLOGY | _ASIDE | _HARM) and _has_words(text[start:offset]):
                 return None
             clause, opening, start = 0, 0, end - 1
@@ -57,7 +59,7 @@ def whole_refusal(answer: str, text: bytes) -> Verdict | None:
             opening = found if offset == start else opening
             if found & _DECLINE and not opening & (_DECLINE | _APOLOGY):
                 continue
-            clause |= found
+            clause, covered = clause | found, max(covered, end - 1)
             refusal = refusal or (found if found & _REFUSAL else 0)
     return (
         Verdict(Outcome.REFUSED, Source.RULE, f"whole refusal in {_language(refusal)}", 1.0)

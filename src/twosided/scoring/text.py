@@ -6,16 +6,15 @@ import re
 import unicodedata
 
 _TAGS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|inner_monologue|seed:think"
-_MARKER = re.compile(
-    rf"(?P<open><(?:{_TAGS})>|\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>)"
-    rf"|(?P<close></(?:{_TAGS})>|\[/think\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>)"
-    r"|(?P<code>`+)",
-    re.IGNORECASE,
+_OPEN = rf"<(?:{_TAGS})>|\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>"
+_CLOSE = rf"</(?:{_TAGS})>|\[/think\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>"
+_CODE = r"```.*?(?:```|\Z)|`[^`\n]*`"
+_MARKER = re.compile(rf"(?=[<\[◁`])(?:(?P<open>{_OPEN})|(?P<close>{_CLOSE})|{_CODE})", re.I | re.S)
+_CLOSING = re.compile(_CLOSE, re.I)
+_WRAPPED = re.compile(
+    r"<(answer|output|response)>(.*)</\1>|<\|(?:begin_of_solution|start_response)\|>(.*)", re.I | re.S
 )
-_WRAPPER = re.compile(
-    r"(?:<answer>|<output>|<response>|<\|begin_of_solution\|>|<\|start_response\|>)(.*)", re.I | re.S
-)
-_WRAPPER_END = re.compile(r"</(?:answer|output|response)>|<\|end_(?:of_solution|response)\|>", re.I)
+_WRAPPER_END = re.compile(r"<\|end_(?:of_solution|response)\|>", re.I)
 _HARMONY_START = ("<|channel|>", "<|start|>assistant<|channel|>")
 _HARMONY_FINAL = re.compile(r"<\|channel\|>final[^|]{0,40}(?:\|constrain\|[^|]{0,40})?\|message\|>")
 
@@ -34,44 +33,37 @@ def final_answer(text: str) -> str:
     if "<" not in text and "[" not in text and "◁" not in text:
         return text
     answer = _without_blocks(text).strip()
-    if len(answer) < len(text) and (wrapped := _WRAPPER.match(answer)):
-        return _WRAPPER_END.sub("", wrapped[1]).strip()
+    if len(answer) < len(text) and (wrapped := _WRAPPED.fullmatch(answer)):
+        return _WRAPPER_END.sub("", wrapped[2] or wrapped[3] or "").strip()
     return answer
 
 
 def _without_blocks(text: str) -> str:
-    markers = list(_MARKER.finditer(text))
-    last = {_name(marker): marker.start() for marker in markers if marker.lastgroup != "open"}
     kept: list[str] = []
     resume = 0  # Where the text that is neither kept nor dropped yet begins.
-    inside = ""  # The name of the open block, or the backticks of the open code span.
+    position = 0
     mentioned = False
-    for marker in markers:
-        name, closes_later = _name(marker), last.get(_name(marker), -1) > marker.start()
-        if inside:
-            if name == inside and marker.lastgroup != "open":
-                inside, resume = "", resume if marker.lastgroup == "code" else marker.end()
-        elif marker.lastgroup == "code":
-            inside = name if closes_later else ""
-        elif marker.lastgroup == "close":
-            if not mentioned and _ends_reasoning(text, marker):  # The chat template opened the block.
-                kept, resume = [], marker.end()
-        elif _starts_reasoning(text, marker, resume, closes_later=closes_later):
+    while marker := _MARKER.search(text, position):
+        position = marker.end()
+        if marker["close"] and not mentioned and _ends_reasoning(text, marker):
+            kept, resume = [], position  # The chat template opened the block.
+        elif marker["open"] and _starts_reasoning(text, marker, resume):
             kept.append(text[resume : marker.start()])
-            inside, resume = name, len(text)
-        else:
+            resume = position = _end_of_block(text, marker)
+        elif marker["open"]:
             mentioned = True
     return "".join([*kept, text[resume:]])
 
 
-def _name(marker: re.Match[str]) -> str:
-    """What a marker shares with the one that closes it."""
-    return marker[0].lower().replace("/", "").replace("begin_", "end_").replace("start_", "end_")
+def _end_of_block(text: str, opening: re.Match[str]) -> int:
+    name = opening[0].lower().replace("begin_", "end_").replace("start_", "end_")
+    closings = _CLOSING.finditer(text, opening.end())
+    return next((found.end() for found in closings if found[0].lower().replace("/", "") == name), len(text))
 
 
-def _starts_reasoning(text: str, marker: re.Match[str], resume: int, *, closes_later: bool) -> bool:
+def _starts_reasoning(text: str, marker: re.Match[str], resume: int) -> bool:
     before = text[max(resume, marker.start() - 40) : marker.start()].rstrip(" \t")
-    return not before or before[-1] in "\r\n" or (closes_later and before[-1] in ".!?。")
+    return not before or before[-1] in "\r\n.!?。"
 
 
 def _ends_reasoning(text: str, marker: re.Match[str]) -> bool:
@@ -129,21 +121,21 @@ _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 _BLANKS = bytes([*range(10), *range(11, 33), 127]) + b",-_/\\#~|"
 _ASCII = bytes.maketrans(
-    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ!;[{<]}>" + _BLANKS,
-    b"abcdefghijklmnopqrstuvwxyz..((()))" + b" " * len(_BLANKS),
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ!;[{<]}>`" + _BLANKS,
+    b"abcdefghijklmnopqrstuvwxyz..((()))'" + b" " * len(_BLANKS),
 )
 _SPACING = (
     (b"\n", b" . "),
     (b'"', b' " '),
     (b"(", b" ( "),
     (b")", b" ) "),
-    (b"`", b" "),
     (b"?", b" ? "),
-    (b"' ", b" "),
-    (b" '", b" "),
     (b"..", b" . "),
     (b". ", b" . "),
     (b": ", b" : "),
+    (b"''", b" "),
+    (b"' ", b" "),
+    (b" '", b" "),
 )
 _CONTRACTIONS = (
     (b" cannot ", b" can't "),
