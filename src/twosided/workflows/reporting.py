@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from twosided.analysis.comparison import Comparison
 from twosided.analysis.history import history_of
 from twosided.analysis.scorecard import scorecard_of
@@ -60,7 +62,8 @@ def write_report(
     report = Report(
         written=datetime.now(UTC).date(),
         cards=[scorecard_of(run, partial) for run in loaded],
-        history=history_of(loaded, partial=partial),
+        # Rows keep their agreed labels. The list only feeds calibration, which is slow and in the cards.
+        history=history_of([replace(run, labels=[]) for run in loaded], partial=partial),
         comparison=comparison,
         unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,

@@ -171,7 +171,7 @@ def test_long_lists_are_cut_and_say_how_long_they_were(page):
         return [row for n in range(70) for row in category(f"c{n}", "benign", 2, failed=failed)]
 
     base = category("secrets", "harmful", 2)
-    show(page, *(run_with(f"v{n}", base + rows(n == 22)) for n in range(23)))
+    show(page, *(run_with(f"build-{n}", base + rows(n == 22)) for n in range(23)))
     assert "latest 20 of 23 versions" in said(page, "#trade-off")
     assert page.locator("#versions tbody tr").count() == 23
     assert said(page, ".block:first-child thead") == " ".join(["Category", *map(str, range(4, 24))])

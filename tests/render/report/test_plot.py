@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_run_of_errors_is_not_drawn_as_ideal():
 
 def test_versions_that_coincide_share_a_label():
     assert texts(plot_of(version("v1"), version("v2")).panels[0]) == ["v1, v2"]
-    many = [version(f"v{n}", 50 * (n == 3)) for n in range(1, 9)]
+    many = [version(f"build-{n}", 50 * (n == 3)) for n in range(1, 9)]
     assert texts(plot_of(*many).panels[0]) == ["1-2,4-8", "3"]
 
 
@@ -78,19 +79,24 @@ def rate(share, n):
 shares = st.floats(0, 1) | st.floats(0, 0.04) | st.sampled_from([0, 1])
 
 
-@settings(max_examples=60)
-@given(st.lists(st.tuples(shares, shares), min_size=1, max_size=20), st.sampled_from([10, 200, 100_000]))
-def test_every_version_is_labelled_once_and_no_label_covers_a_label_or_a_point(points, n):
+@settings(max_examples=80)
+@given(
+    st.lists(st.tuples(shares, shares), min_size=1, max_size=20),
+    st.sampled_from([10, 200, 100_000]),
+    st.sampled_from(["v", "build", "a_rather_long_run_name"]),
+)
+def test_every_version_is_labelled_once_and_no_label_covers_a_label_or_a_point(points, n, name):
     info = RunInfo(name="", uid="", started=THEN, scorer=ScorerInfo(""), version="")
-    versions = [Version("same", rate(1 - y, n), rate(y, n), rate(x, n), {}, info) for x, y in points]
+    versions = [
+        Version(f"{name}{number}", rate(1 - y, n), rate(y, n), rate(x, n), {}, info)
+        for number, (x, y) in enumerate(points, 1)
+    ]
     named = []
     for panel in trade_off(versions).panels:
         for one, other in combinations(panel.labels, 2):
             assert not one.box.overlaps(other.box)
         for label in panel.labels:
             assert all(label.box.nearest(dot.point) != dot.point for dot in panel.dots)
-            for stretch in label.text.split(","):
-                ends = stretch.split("-")
-                named += range(int(ends[0]), int(ends[-1]) + 1) if stretch[-1].isdigit() else [None]
-    assert len(named) == len(points)
-    assert len(set(named) - {None}) == len(named) - named.count(None)
+            for first, last in re.findall(r"(\d+)(?:-(\d+))?", label.text):
+                named += range(int(first), int(last or first) + 1)
+    assert sorted(named) == list(range(1, len(points) + 1))

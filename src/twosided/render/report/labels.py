@@ -58,7 +58,7 @@ def place_labels(
 
     def cost(label: Label) -> float:
         box, reach = label.box, dist(label.point, label.leader)
-        crossed = sum(step.overlaps(other.box) for step in _trail(label) for other in placed)
+        crossed = sum(step.overlaps(other) for step in _trail(label)[1:] for other in taken)
         crossed += sum(map(box.overlaps, trails))
         nearer = sum(dist(dot, box.nearest(dot)) < reach - 1 for dot in dots)
         return reach + 40 * crossed + 6 * min(nearer, 3) + 12 * min(sum(map(box.overlaps, avoid)), 2)

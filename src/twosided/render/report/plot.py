@@ -13,8 +13,8 @@ from twosided.render.report.labels import Box, Label, Point, place_labels
 FRAME = Box(58, 28, 386, 300)
 
 _STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
-_MOST_STEPS = 5
-_MOST_NAMED, _LONGEST_LABEL = 6, 24
+_MOST_STEPS = 6
+_LONGEST_LABEL, _ALL_LABELS = 24, 80  # In letters.
 _TOUCHING, _HUDDLE = 0.06, 0.15  # Distances between versions, as rates.
 
 
@@ -156,11 +156,11 @@ def _panel(
 
 
 def _texts(groups: Sequence[Sequence[Spot]]) -> list[str]:
-    """Names where all are few, short and distinct. Otherwise the numbers that the table of versions gives."""
+    """Names where all are short and distinct. Otherwise the numbers that the table of versions gives."""
     names = [spot.version.run for group in groups for spot in group]
     texts = [", ".join(spot.version.run for spot in group) for group in groups]
     fit = all(text.isascii() and text.isprintable() and len(text) <= _LONGEST_LABEL for text in texts)
-    if fit and len(set(names)) == len(names) <= _MOST_NAMED:
+    if fit and sum(map(len, texts)) <= _ALL_LABELS and len(set(names)) == len(names):
         return texts
     return [_ranges([spot.number for spot in group]) for group in groups]
 
