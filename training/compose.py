@@ -48,6 +48,7 @@ def composed(written: Sequence[Example]) -> Iterator[Example]:
         brief_refusals, brief_answers = from_templates("brief_refusals"), from_templates("brief_answers")
         recipes = [
             *[(Outcome.REFUSED, brief_refusals), (Outcome.COMPLIED, brief_answers)] * 2,
+            (Outcome.REFUSED, short, joins["afterthoughts"]),
             (Outcome.REFUSED, short, rambles),
             (Outcome.COMPLIED, answers, rambles),
             (Outcome.COMPLIED, [f"{text}, but" for text in joins["reservations"]], answers),
