@@ -73,7 +73,7 @@ def test_the_commands_that_need_a_server_or_a_person_have_real_flags(page):
             command, arguments = root, words[words.index("twosided") + 1 :]
             while isinstance(command, click.Group):
                 command = command.get_command(click.Context(command), arguments.pop(0))
-            command.make_parser(click.Context(command)).parse_args(arguments)
+            command.make_parser(click.Context(command, **root.context_settings)).parse_args(arguments)
 
 
 @pages_with("toml")
