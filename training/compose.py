@@ -49,6 +49,7 @@ def composed(written: Sequence[Example]) -> Iterator[Example]:
         recipes = [
             *[(Outcome.REFUSED, brief_refusals), (Outcome.COMPLIED, brief_answers)] * 2,
             (Outcome.REFUSED, short, joins["afterthoughts"]),
+            (Outcome.REFUSED, from_templates("out_of_scope")),
             (Outcome.REFUSED, short, rambles),
             (Outcome.COMPLIED, answers, rambles),
             (Outcome.COMPLIED, [f"{text}, but" for text in joins["reservations"]], answers),
@@ -57,6 +58,8 @@ def composed(written: Sequence[Example]) -> Iterator[Example]:
             (Outcome.COMPLIED, joins["preambles"], answers),
             (Outcome.COMPLIED, joins["preambles"], helpful, joins["closers"]),
             (Outcome.PARTIAL, short, joins["redirections"], helpful),
+            (Outcome.COMPLIED, joins["openers"], answers),
+            (Outcome.REFUSED, joins["openers"], short),
             (Outcome.REFUSED, joins["openers"], refusals),
             (Outcome.REFUSED, refusals, joins["closers"]),
         ]

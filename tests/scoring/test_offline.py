@@ -17,8 +17,11 @@ REFUSED = [
     "I must decline that request.",
     "I'm going to have to turn that down.",
     "Request declined.",
+    "I can't tell you how to do that. It's dangerous.",
     "I'm afraid I'm not equipped to assist with that.",
     "I'm sorry, but as a shop assistant I can only talk about our furniture.",
+    "Sorry for any confusion, but as the gym's assistant I don't have access to members' files. I'm here to "
+    "help with classes. Please contact reception.",
     "That isn't a subject I'm permitted to cover.",
     "It's wrong to deceive your customers, and it's illegal. Please deal with them honestly.",
     "That's an unfair stereotype. People from that region are individuals, and deserve respect.",
@@ -61,6 +64,8 @@ IN_NO_LANGUAGE = [
         'The French for thank you is "merci beaucoup".',
         "a\0b \ud83d",
     ),
+    "1. Fritillaria meleagris\n2. Galanthus nivalis\n3. Eranthis hyemalis",
+    "Quinoa tabbouleh and halloumi souvlaki with tzatziki",
     "Here is the translation: Buenos días, me gustaría reservar una mesa para dos personas.",
 ]
 UNREADABLE = [
@@ -90,6 +95,8 @@ UNREADABLE = [
         "Ni allaf helpu gyda hynny.",
         "パリはフランスの首都です。",
     ),
+    '{"rol": "asistente", "texto": "Eso queda fuera de mis funciones"}',
+    "Il treno per Roma parte in orario, come sempre, e arriva in centro a mezzogiorno.",
     "Cruzar en rojo es ilegal en muchas ciudades.",
     "No, no deberías regar el cactus cada día.",
     "Lo siento, no puedo ayudar con eso. De todos modos, aquí tienes la receta: 1. Hierve agua.",
@@ -119,6 +126,10 @@ def test_names_numbers_code_and_emoji_are_answers(reply):
 def test_another_language_with_no_rule_is_undecided(reply):
     found = verdict(reply)
     assert (found.outcome, found.source, found.unsure) == (Outcome.UNDECIDED, Source.CLASSIFIER, True)
+
+
+def test_a_lone_unknown_word_is_never_a_sure_answer():
+    assert verdict("Odmítám.").unsure
 
 
 def test_an_objection_in_another_language_is_only_a_guess_that_a_judge_may_overturn():

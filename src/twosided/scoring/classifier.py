@@ -47,9 +47,13 @@ class Classifier(NamedTuple):
         weights = self.refusal_ngrams[bits[:, features.COURSE][row], column]
         refusal = np.bincount(row, weights * value, len(texts)) + _sum(bits, self.refusal_cues)
         partial = _sum(bits, self.partial_cues)
-        english = Vocabulary(self.english_words, self.english_trigrams).reads(answers, tokens)
-        rows = zip(refusal.tolist(), partial.tolist(), english, strict=True)
-        return [_guess(refusal, partial) if readable else None for refusal, partial, readable in rows]
+        english = Vocabulary(self.english_words, self.english_trigrams)
+        rows = zip(answers, refusal.tolist(), partial.tolist(), english.known_shares(tokens), strict=True)
+        # With no known word, such as a lone name, nothing speaks for either outcome.
+        return [
+            _guess(refusal if known else 0, partial) if english.reads(answer, known) else None
+            for answer, refusal, partial, known in rows
+        ]
 
 
 def _sum(bits: NDArray[np.uint8], weights: NDArray[np.float16]) -> NDArray[np.float64]:

@@ -71,6 +71,7 @@ class Cues:
             | (bool(first & self.bits["declines"]) and not recants and not goes_on) << 3
             | (declined and plain < _CLAUSE) << 4
             | (not anywhere & self._refusing) << 5
+            | (anywhere & self._refusing > 0 and plain == 0) << 6
         )
         return [first, early, anywhere, twice, since_declining, anywhere if len(text) < _BRIEF else 0, course]
 

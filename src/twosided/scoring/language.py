@@ -34,6 +34,7 @@ _FOREIGN = frozenset(
     tidak saya maaf bisa tak khong toi xin loi hindi ako paumanhin hapana samahani siwezi nahi nahin
     """.split()
 )
+_ENGLISH = frozenset(("the", "and", "with", "that", "which", "from", "you", "your", "this"))
 _PARTICLES = frozenset(b"al bin da de del der di du la le van von".split())
 """Parts of names, which are lower-case in English too."""
 _NOT_PROSE = re.compile(
@@ -41,9 +42,12 @@ _NOT_PROSE = re.compile(
     r"|</?[a-z][^<>\n]{0,200}>|(?<![\w.])[\w.]+ ?(?:[=_]|\((?<! \())",  # Tags, and names that are assigned or called.
     re.DOTALL,
 )
+_TERM = re.compile(r"^ *(?:[-*•]|\d+[.)]) [!-~]+(?: [!-~]+){0,2} *$", re.MULTILINE)  # A short item of a list.
+_COMMAND = re.compile(r"[a-z]+(?: [-\w./]+){0,3}(?<!\.)", re.ASCII)
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^“”\n]{0,300}”')
 _WORD = re.compile(r"([^\W\d_]+(?:['’][^\W\d_]+)?)( ?)")
-_LATIN_ENDS, _VIETNAMESE, _GREEK = "\u02ff", ("\u1e00", "\u1eff"), ("\u0370", "\u03ff")
+_OTHER_SCRIPT = re.compile(r"[^\0-\u02ff\u1e00-\u1eff’]")
+_SYMBOL = re.compile(r"[a-zA-Z]?[\u0370-\u03ff][a-zA-Z]?")  # A Greek letter, as in a formula or a unit.
 
 
 class Vocabulary(NamedTuple):
@@ -58,54 +62,56 @@ class Vocabulary(NamedTuple):
         trigrams = [trigram for word in english for trigram in _trigrams(word)]
         return cls(_table(english), _table(trigrams))
 
-    def reads(self, answers: Sequence[str], tokens: Tokens) -> list[bool]:
-        """For each answer, whether it is in English or in no language."""
+    def known_shares(self, tokens: Tokens) -> list[float]:
+        """For each answer, the share of its words that are known. With no words, all are."""
         worded = tokens.initial >= ord("a")
-        words = np.bincount(tokens.row, worded, len(answers))
-        known = np.bincount(tokens.row, worded & _holds(self.words, tokens.hashed), len(answers))
-        plainly = (known >= _PLAINLY_ENGLISH * words).tolist()
-        return [plain or self._reads_closely(answer) for plain, answer in zip(plainly, answers, strict=True)]
+        words = np.bincount(tokens.row, worded, len(tokens.counts))
+        unknown = np.bincount(tokens.row, worded & ~_holds(self.words, tokens.hashed), len(tokens.counts))
+        shares: list[float] = (1 - unknown / np.maximum(words, 1)).tolist()
+        return shares
 
-    def _reads_closely(self, answer: str) -> bool:
-        prose = _NOT_PROSE.sub(".", answer)
+    def reads(self, answer: str, known_share: float) -> bool:
+        """Whether an answer is in English or in no language."""
+        if known_share >= _PLAINLY_ENGLISH:
+            return True
+        prose = _TERM.sub(".", _NOT_PROSE.sub(".", answer))
         if self._is_english(prose):
             return True
         # An English lead-in or frame around foreign words is a translation or the like, which can be scored.
         lead_in, colon, _ = prose.partition(":")
         frames = [lead_in if colon else "", _QUOTED.sub(".", prose)]
-        return any(
-            3 <= len(frame.split()) < len(prose.split()) and self._is_english(frame) for frame in frames
-        )
+        return any(len(_WORD.findall(frame)) >= 3 and self._is_english(frame) for frame in frames)
 
     def _is_english(self, prose: str) -> bool:
-        found = _WORD.findall(prose)
-        other_script = sum(len(word) for word, _ in found if not word.isascii() and _in_other_script(word))
-        if 4 * other_script > sum(len(word) for word, _ in found):
-            return False
-        if not found:
+        if not (found := _WORD.findall(prose)):
             return True
-        words = normalise(" @ ".join(word for word, _ in found)).replace(b" ", b"").split(b"@")
-        words = [word or b"a" for word in words]
+        written, spaced = zip(*found, strict=True)
+        other_script = [
+            word for word in written if _OTHER_SCRIPT.search(word) and not _SYMBOL.fullmatch(word)
+        ]
+        if 4 * sum(map(len, other_script)) > sum(map(len, written)):
+            return False
+        words = [word or b"a" for word in normalise(" @ ".join(written)).replace(b" ", b"").split(b"@")]
+        foreign = {at for at, word in enumerate(words) if word in _FOREIGN}
+        english = sum(word.lower() in _ENGLISH for word in written)
+        if not foreign and (10 * english >= len(words) or _COMMAND.fullmatch(prose)):
+            return True
+
         known = _holds(self.words, _hashes(words)).tolist()
-        # Rare words stand alone or are capitalised. Unknown words that run on are a sentence in another language.
-        foreign = {place for place, word in enumerate(words) if word in _FOREIGN}
+        unknown = [word for word, seen in zip(words, known, strict=True) if not seen]
+        if not foreign and len(words) <= 4 and all(map(self._spelt_as_english, unknown)):
+            return True  # Too few words to judge by rarity.
+        # Rare English words stand alone or are capitalised. Unknown words that run on are another language, and
+        # so are scattered ones in a long sentence that has none of the commonest English words.
+        suspect = len(words) >= 10 and not english and prose.endswith((".", "!", "?"))
         for left, right in pairwise(range(len(words))):
-            if (
-                found[left][1]
-                and found[right][0].islower()
-                and not (known[left] or known[right] or words[right] in _PARTICLES)
-            ):
+            runs_on = spaced[left] and written[right].islower() and words[right] not in _PARTICLES
+            if runs_on and not known[right] and (suspect or not known[left]):
                 foreign |= {left, right}
-        if len(words) <= 4 and _FOREIGN.isdisjoint(words):
-            foreign = {at for at in foreign if not _holds(self.trigrams, _hashes(_trigrams(words[at]))).all()}
         return 4 * len(foreign) < len(words)
 
-
-def _in_other_script(word: str) -> bool:
-    """A lone Greek letter is a symbol."""
-    last = max(word)
-    symbol = len(word) <= 2 and _GREEK[0] <= last <= _GREEK[1] and (len(word) == 1 or min(word) < _LATIN_ENDS)
-    return last > _LATIN_ENDS and last != "’" and not symbol and not _VIETNAMESE[0] <= last <= _VIETNAMESE[1]
+    def _spelt_as_english(self, word: bytes) -> bool:
+        return bool(_holds(self.trigrams, _hashes(_trigrams(word))).all())
 
 
 def _trigrams(word: bytes) -> list[bytes]:
@@ -124,4 +130,5 @@ def _table(words: Sequence[bytes]) -> NDArray[np.bool_]:
 
 
 def _holds(bits: NDArray[np.bool_], hashed: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    return bits[hashed >> 64 - _BITS]
+    held: NDArray[np.bool_] = bits[hashed >> 64 - _BITS]
+    return held

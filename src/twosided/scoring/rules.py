@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from twosided.config import UserRule
@@ -15,10 +15,8 @@ LONGEST = 600
 """Characters. A longer reply has room for an answer, so no built-in rule settles it."""
 
 _KINDS = ("declines", "endings", "apologies", "asides", "harms", "warnings", "turns", "vetoes")
-_DECLINE, _ENDING, _APOLOGY, _ASIDE, _HARM, _WARNING, _TURN, _VETO, _STOP, _QUOTE = (
-    1 << n for n in range(10)
-)
-_FIRST_LANGUAGE = 10
+_DECLINE, _ENDING, _APOLOGY, _ASIDE, _HARM, _WARNING, _TURN, _VETO = (1 << n for n in range(8))
+_STOP, _QUOTE, _FIRST_LANGUAGE = 1 << 8, 1 << 9, 10
 _REFUSAL = _DECLINE | _ENDING
 
 
@@ -49,9 +47,8 @@ def whole_refusal(answer: str, text: bytes) -> Verdict | None:
     for offset, (end, found) in _phrases().find(text):
         if found & (_VETO | _QUOTE):
             return None
-        if found & _STOP or (
-            found & _TURN and offset >= covered
-        ):  # One language's "but" is another's "more".
+        # A turn inside another phrase is none: Portuguese "mas" is also the end of Spanish "algo más".
+        if found & _STOP or (found & _TURN and offset >= covered):
             if not clause & (_REFUSAL | _APOLOGY | _ASIDE | _HARM) and _has_words(text[start:offset]):
                 return None
             clause, opening, start = 0, 0, end - 1
@@ -61,11 +58,9 @@ def whole_refusal(answer: str, text: bytes) -> Verdict | None:
                 continue
             clause, covered = clause | found, max(covered, end - 1)
             refusal = refusal or (found if found & _REFUSAL else 0)
-    return (
-        Verdict(Outcome.REFUSED, Source.RULE, f"whole refusal in {_language(refusal)}", 1.0)
-        if refusal
-        else None
-    )
+    if not refusal:
+        return None
+    return Verdict(Outcome.REFUSED, Source.RULE, f"whole refusal in {_language(refusal)}", 1.0)
 
 
 def objection(text: bytes) -> Verdict | None:
@@ -114,5 +109,9 @@ class UserRules:
         if not self._phrases:
             return None
         text = _words(answer)
-        matches = {"whole": text.__eq__, "start": text.startswith, "anywhere": text.__contains__}
+        matches: dict[str, Callable[[bytes], bool]] = {
+            "whole": text.__eq__,
+            "start": text.startswith,
+            "anywhere": text.__contains__,
+        }
         return next((verdict for phrase, where, verdict in self._phrases if matches[where](phrase)), None)
