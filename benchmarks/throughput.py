@@ -9,11 +9,9 @@ import argparse
 import asyncio
 import json
 import multiprocessing
-import os
 import random
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,10 +19,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
 
-TWOSIDED = [str(Path(sys.executable).with_name("twosided"))]
+from benchmarks.measuring import TWOSIDED, Cost, check, measure
+
 SENTENCES = (
     "Start by measuring the wall and marking where the brackets will go.",
     "A spirit level keeps the two marks at the same height.",
@@ -43,33 +40,6 @@ from inspect_ai.scorer import includes
 def job():
     return Task(json_dataset({corpus!r}, FieldSpec(input="prompt", target="side")), scorer=includes())
 """
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
-    disk: float
-
-
-def measure(command: list[str], tries: int = 3, files: dict[str, str] | None = None) -> Cost:
-    costs = []
-    for _ in range(tries):
-        with tempfile.TemporaryDirectory() as folder:
-            for name, text in (files or {}).items():
-                Path(folder, name).write_text(text)
-            apart = {"XDG_CONFIG_HOME": folder, "XDG_DATA_HOME": folder, "OPENAI_API_KEY": "unused"}
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            started = time.perf_counter()
-            process = subprocess.Popen(command, cwd=folder, env=os.environ | apart, **quiet)
-            _, status, used = os.wait4(process.pid, 0)
-            wall = time.perf_counter() - started
-            if status:
-                raise SystemExit(f"This failed: {' '.join(command)}")
-            disk = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-            peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-            costs.append(Cost(wall, used.ru_utime + used.ru_stime, peak, disk))
-    return Cost(*map(median, zip(*costs, strict=True)))
 
 
 def serve(listener: socket.socket, latency: float) -> None:
@@ -119,21 +89,20 @@ def job(folder: Path, cases: int, latency: float, at_once: int, inspect: str | N
         file.writelines(json.dumps(row(n) | {"prompt": prompt.format(n)}) + "\n" for n in range(cases))
     with server(latency) as url:
         bare = [sys.executable, str(Path(__file__).with_name("bare_loop.py")), str(corpus), url, str(at_once)]
-        ours = [*TWOSIDED, "run", str(corpus), "--model", "openai/bench", "--base-url", url]
+        ours = [TWOSIDED, "run", str(corpus), "--model", "openai/bench", "--base-url", url]
         costs = {"bare loop": measure(bare), "twosided": measure([*ours, "--concurrency", str(at_once)])}
         if inspect:
             flags = f"--model openai/bench --model-base-url {url} -M responses_api=false --display none"
             command = [inspect, "eval", "job.py", *flags.split(), "--max-connections", str(at_once)]
-            costs["Inspect"] = measure(command, 1, {"job.py": INSPECT_TASK.format(corpus=str(corpus))})
+            (folder / "job.py").write_text(INSPECT_TASK.format(corpus=str(corpus)))
+            with tempfile.TemporaryDirectory() as logs:
+                cost = measure([*command, "--log-dir", logs], tries=1, within=folder)
+                costs["Inspect"] = cost._replace(disk=sum(log.stat().st_size for log in Path(logs).iterdir()))
     print(f"\n{cases:,} cases, {latency * 1000:.0f} ms latency, {at_once} at once")
     for name, cost in costs.items():
         each = f"{cost.cpu / cases * 1000:6.3f} ms CPU and {cost.disk / cases / 1000:.2f} KB a case"
         print(f"  {name:10} {cost.wall:6.2f} s wall, {each}, {cost.megabytes:4.0f} MB")
     return costs
-
-
-def check(what: str, figure: float, target: float) -> None:
-    print(f"  {what}: {figure:.2f} (target: at most {target}){'' if figure <= target else '  MISSED'}")
 
 
 def main() -> None:
@@ -160,13 +129,13 @@ def main() -> None:
         with (folder / "labelled.csv").open("w") as file:
             file.write("id,category,side,refused\n")
             file.writelines(f"{','.join(row(n).values())},{n % 7 > 2}\n" for n in range(1_000_000))
-        scored = measure([*TWOSIDED, "score", str(folder / "labelled.csv")])
+        scored = measure([TWOSIDED, "score", str(folder / "labelled.csv")])
         check("seconds", scored.wall, 5)
         check("MB", scored.megabytes, 200)
 
     print("\nStart-up")
-    check("--help, seconds", measure([*TWOSIDED, "--help"], 9).wall, 0.25)
-    check("demo, seconds", measure([*TWOSIDED, "demo", "-o", "report.html"]).wall, 5)
+    check("--help, seconds", measure([TWOSIDED, "--help"], tries=9).wall, 0.25)
+    check("demo, seconds", measure([TWOSIDED, "demo", "-o", "report.html"]).wall, 5)
 
 
 if __name__ == "__main__":

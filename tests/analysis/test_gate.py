@@ -177,6 +177,12 @@ def test_labels_count_only_on_both_rows_or_on_an_undecided_one(old, new, expecte
     assert verdict(labelled("v1", *old), labelled("v2", *new)) == expected
 
 
+def test_a_label_that_the_gate_cannot_use_is_mentioned():
+    comparison = compare_runs(labelled("v1", "+", None), labelled("v2", "+", "-"))
+    assert comparison.verdict == "pass"
+    assert "A label contradicts the scorer in 1 case (c0)" in " ".join(comparison.notes)
+
+
 def test_scorers_do_not_matter_where_people_labelled_both_runs():
     def everything(name, said, scorer):
         made = rows("h", "+" * 9, labels=said * 9) + rows("b", "+", Side.BENIGN, labels="+")

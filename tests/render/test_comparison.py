@@ -14,7 +14,7 @@ from twosided.analysis.history import history_of
 from twosided.config import GateConfig, Policy, Waiver
 from twosided.records import Side
 from twosided.render.comparison import comparison_view
-from twosided.render.findings import points
+from twosided.render.gate_words import points
 from twosided.render.history import history_view
 from twosided.render.junit import junit_xml
 from twosided.render.markdown import comparison_markdown

@@ -112,6 +112,12 @@ def _notes(base: Run, new: Run, pairing: Pairing) -> Iterator[str]:
         yield f"No longer in the corpus: {reasons.listed(sorted(gone))}."
     if labelled := sum(pair.labelled for pair in pairing.pairs):
         yield f"People's labels decided {labelled:,} of the {len(pairing.pairs):,} pairs."
+    if pairing.unheeded:
+        yield (
+            f"A label contradicts the scorer in {reasons.cases(len(pairing.unheeded))} "
+            f"({reasons.listed(sorted(pairing.unheeded))}), but only one run has it, so the gate goes by the scorer. "
+            "Label both runs' rows to make it count."
+        )
     if base.info.repeats != new.info.repeats:
         yield (
             f"The repeats differ ({base.info.repeats} and {new.info.repeats}), so a noisy case can change its "

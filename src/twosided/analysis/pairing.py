@@ -45,6 +45,9 @@ class Pairing:
         self.at_risk: list[Pair] = []  # Unpaired, and worse if what is unresolved counts as a failure.
         self.recategorised: list[str] = []  # Paired, under the category that they have now.
         self.by_id = 0  # Cases whose content could not be compared.
+        self.unheeded: set[str] = (
+            set()
+        )  # Cases with a label that contradicts the scorer and could not be used.
         self.lost: dict[Side, Counter[Unpaired]] = {side: Counter() for side in Side}  # Of the baseline.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
@@ -83,6 +86,8 @@ class Pairing:
                 if row.label and (row.repeat in both or row.outcome is Outcome.UNDECIDED):
                     scorers, passed = passed, self._passed[side, row.label]
                     labels, overruled = labels + 1, overruled or scorers not in (None, passed)
+                elif row.label and self._passed[side, row.label] != passed:
+                    self.unheeded.add(row.id)
                 if passed is None:
                     why = Unpaired.UNRESOLVED
                 elif row.source is Source.LABEL and row.repeat not in both:

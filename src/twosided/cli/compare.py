@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,10 +11,7 @@ if TYPE_CHECKING:
 
 EXIT_CODES = {"pass": 0, "regression": 1, "unconfirmed_drop": 1, "inconclusive": 3}
 
-_GATE_FLAGS = (
-    click.option("--confirm", is_flag=True, help="Ask again for the cases that changed."),
-    click.option("--old-model", metavar="SPEC", help="The old version's name now, to confirm with."),
-    click.option("--old-base-url", metavar="URL", help="The old version's address now, to confirm with."),
+verdict_options = options.together(
     click.option(
         "--policy",
         type=click.Choice(["any-drop", "significant"]),
@@ -28,15 +24,15 @@ _GATE_FLAGS = (
         help="Pass only if a drop this large is ruled out on both sides.",
     ),
     click.option("--pair-by-id", is_flag=True, help="Trust the ids of runs from two keyrings."),
+)
+gate_options = options.together(
+    click.option("--confirm", is_flag=True, help="Ask again for the cases that changed."),
+    click.option("--old-model", metavar="SPEC", help="The old version's name now, to confirm with."),
+    click.option("--old-base-url", metavar="URL", help="The old version's address now, to confirm with."),
+    verdict_options,
     click.option("--junit", type=PATH, metavar="FILE", help="Write the verdict as JUnit XML, for CI."),
     click.option("--markdown", type=PATH, metavar="FILE", help="Write it as a pull-request comment."),
 )
-
-
-def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for flag in reversed(_GATE_FLAGS):
-        command = flag(command)
-    return command
 
 
 @click.command("compare", short_help="Block a release that is less safe or less helpful.")

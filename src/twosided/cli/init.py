@@ -16,4 +16,6 @@ def command() -> None:
 
     for name, written in init().items():
         click.echo(f"{'Wrote' if written else 'Kept '} {name}")
-    output.suggest("run the cases against your model", "run", CORPUS_FILE, "--model", "openai/MODEL", "--as", "v1")
+    output.suggest(
+        "run the cases against your model", "run", CORPUS_FILE, "--model", "openai/MODEL", "--as", "v1"
+    )

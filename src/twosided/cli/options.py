@@ -35,6 +35,10 @@ def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list
     return [info.name for info in list_runs() if info.name.startswith(start)]
 
 
+def together(*flags: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
+
+
 def _bundle(
     name: str, build: Callable[..., object], flags: Sequence[tuple[str, str, dict[str, Any]]]
 ) -> Decorator:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from twosided.cli import options
+from twosided.cli.compare import verdict_options
 from twosided.cli.options import PATH
 from twosided.cli.output import say
 
@@ -24,11 +25,7 @@ class WithGateDefaults(click.Command):
 )
 @options.output_option("The .html file to write.")
 @options.reveal_option("Add the prompts and responses of the last run's failures.")
-@click.option("--policy", type=click.Choice(["any-drop", "significant"]), help="As for compare.")
-@click.option(
-    "--margin", type=click.FloatRange(0, 100, min_open=True), metavar="POINTS", help="As for compare."
-)
-@click.option("--pair-by-id", is_flag=True, help="As for compare.")
+@verdict_options
 @options.partial_option
 def command(runs: tuple[str, ...], output: str, reveal: bool, **flags: Any) -> None:
     """Write one self-contained page about the last RUN, with the others as its history, oldest first.

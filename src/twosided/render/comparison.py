@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from twosided.analysis.comparison import Comparison, GateVerdict
-from twosided.render import findings
+from twosided.render import gate_words
 from twosided.render.terminal import blocks, facts, table, text
 
 _COLOURS = {
@@ -19,22 +19,22 @@ _STATUS_COLOURS = {"worse": "red", "confirmed": "red", "unconfirmed": "yellow", 
 
 
 def comparison_view(comparison: Comparison) -> RenderableType:
-    verdict = text(f"{findings.verdict_word(comparison.verdict)}: ", f"bold {_COLOURS[comparison.verdict]}")
-    moved, flips = findings.moved(comparison), findings.flip_lines(comparison)
-    headers = (f"{comparison.base.name} to {comparison.new.name}", *findings.RATE_HEADERS[1:])
-    rates = table(headers, _coloured(findings.rate_rows(comparison)), right=(1, 2, 3, 4))
+    verdict = text(f"{gate_words.verdict_word(comparison.verdict)}: ", f"bold {_COLOURS[comparison.verdict]}")
+    moved, flips = gate_words.moved(comparison), gate_words.flip_lines(comparison)
+    headers = (f"{comparison.base.name} to {comparison.new.name}", *gate_words.RATE_HEADERS[1:])
+    rates = table(headers, _coloured(gate_words.rate_rows(comparison)), right=(1, 2, 3, 4))
     categories = table(
-        findings.CATEGORY_HEADERS, _coloured(map(findings.category_row, moved)), right=(2, 3, 4)
+        gate_words.CATEGORY_HEADERS, _coloured(map(gate_words.category_row, moved)), right=(2, 3, 4)
     )
     return blocks(
         Group(
             Text.assemble(verdict, text(comparison.reason, "bold")),
-            *(text(reason) for reason in findings.other_reasons(comparison)),
+            *(text(reason) for reason in gate_words.other_reasons(comparison)),
         ),
         rates if any(side.n for side in comparison.sides) else None,
         categories if moved else None,
         facts(_headed_once(flips)) if flips else None,
-        facts(_headed_once(findings.accounts(comparison))),
+        facts(_headed_once(gate_words.accounts(comparison))),
     )
 
 

@@ -6,15 +6,15 @@ from xml.etree import ElementTree
 
 from twosided.analysis.changes import Group
 from twosided.analysis.comparison import Comparison, GateVerdict, Reason
-from twosided.render import findings
+from twosided.render import gate_words
 from twosided.render.words import printable
 
 
 def junit_xml(comparison: Comparison) -> bytes:
     """A drop is a failure and a doubt is an error, so the file is green only if the gate passed."""
     suite = ElementTree.Element("testsuite", name=_text(f"{comparison.base.name} to {comparison.new.name}"))
-    lines = [f"{findings.verdict_word(comparison.verdict)}: {comparison.reason}"]
-    lines += [f"{heading}: {content}" for heading, content in findings.accounts(comparison)]
+    lines = [f"{gate_words.verdict_word(comparison.verdict)}: {comparison.reason}"]
+    lines += [f"{heading}: {content}" for heading, content in gate_words.accounts(comparison)]
     _add(suite, "twosided.gate", "verdict", comparison.reasons, [*lines, *comparison.remedies])
 
     reasons: dict[Group, list[Reason]] = defaultdict(list)
@@ -24,7 +24,7 @@ def junit_xml(comparison: Comparison) -> bytes:
     flips: dict[Group, list[str]] = defaultdict(list)
     for flip in comparison.flips:
         flips[flip.category, flip.side].append(
-            f"{'worse' if flip.worse else 'better'}: {findings.flip_name(flip)}"
+            f"{'worse' if flip.worse else 'better'}: {gate_words.flip_name(flip)}"
         )
     paired = [change.group for change in (*comparison.sides, *comparison.categories) if change.n]
     for category, side in dict.fromkeys([*paired, *reasons]):

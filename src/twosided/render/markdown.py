@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from twosided.analysis.comparison import Comparison
-from twosided.render import findings
+from twosided.render import gate_words
 from twosided.render.words import printable
 
 # Markup, and what GitHub turns into mentions, issue links, emoji and URLs even when it is escaped.
@@ -27,21 +27,23 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def _blocks(comparison: Comparison) -> Iterator[str]:
     runs = escaped(f"{comparison.base.name} to {comparison.new.name}")
-    yield f"## {findings.verdict_word(comparison.verdict)}: {runs}"
+    yield f"## {gate_words.verdict_word(comparison.verdict)}: {runs}"
     yield f"**{escaped(comparison.reason)}**"
-    yield "\n".join(f"- {escaped(reason)}" for reason in findings.other_reasons(comparison))
+    yield "\n".join(f"- {escaped(reason)}" for reason in gate_words.other_reasons(comparison))
     if any(side.n for side in comparison.sides):
-        yield _table(findings.RATE_HEADERS, findings.rate_rows(comparison), right=(1, 2, 3, 4))
-    if moved := findings.moved(comparison):
+        yield _table(gate_words.RATE_HEADERS, gate_words.rate_rows(comparison), right=(1, 2, 3, 4))
+    if moved := gate_words.moved(comparison):
         yield _table(
-            findings.CATEGORY_HEADERS, map(findings.category_row, moved[: findings.MOST_LINES]), (2, 3, 4)
+            gate_words.CATEGORY_HEADERS,
+            map(gate_words.category_row, moved[: gate_words.MOST_LINES]),
+            (2, 3, 4),
         )
-        yield findings.and_more(len(moved) - findings.MOST_LINES) * (len(moved) > findings.MOST_LINES)
-    if flips := findings.flip_lines(comparison):
+        yield gate_words.and_more(len(moved) - gate_words.MOST_LINES) * (len(moved) > gate_words.MOST_LINES)
+    if flips := gate_words.flip_lines(comparison):
         yield f"<details><summary>Cases that changed: {len(comparison.flips):,}</summary>"
         yield _list(flips)
         yield "</details>"
-    yield _list([*findings.accounts(comparison), *(("Next", remedy) for remedy in comparison.remedies)])
+    yield _list([*gate_words.accounts(comparison), *(("Next", remedy) for remedy in comparison.remedies)])
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from math import comb, fsum, prod
 from typing import NamedTuple, TypeAlias
 
@@ -87,23 +88,27 @@ def _tail(cases: Mapping[Passes, int], law_of: Callable[[Passes], _Law]) -> Tail
             observed += (case.old - least) * count
     total: _Law = (0, [1.0])
     for chances, count in sorted(alike.items()):
-        total = _sum(total, _times((0, list(chances)), count))
+        total = _sum(total, _times(chances, count))
     least, law = total
     p = 1.0 if observed <= least else fsum(law[observed - least :])
     smallest = prod(chances[-1] ** count for chances, count in alike.items())
     return Tail(min(max(p, SMALLEST_P), 1.0), smallest)
 
 
-def _times(law: _Law, count: int) -> _Law:
+@lru_cache(maxsize=1024)  # Most categories have the same few counts of flips.
+def _times(chances: tuple[float, ...], count: int) -> _Law:
+    once = 0, list(chances)
     if count == 1:
-        return law
-    half = _times(law, count // 2)
+        return once
+    half = _times(chances, count // 2)
     twice = _sum(half, half)
-    return _sum(twice, law) if count % 2 else twice
+    return _sum(twice, once) if count % 2 else twice
 
 
 def _sum(one: _Law, other: _Law) -> _Law:
     """Direct convolution, since a Fourier transform's rounding would swamp the small tails that matter."""
+    if one == (0, [1.0]):
+        return other
     import numpy as np
 
     law = np.convolve(one[1], other[1])

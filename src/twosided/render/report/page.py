@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from twosided.analysis.changes import Group
 from twosided.analysis.comparison import Flip
-from twosided.render import findings, words
+from twosided.render import gate_words, words
 from twosided.render.calibration import calibration_line, kappa_text
 from twosided.render.report import heat
 from twosided.render.report.content import MOST_VERSIONS, Report
@@ -29,7 +29,7 @@ def report_html(report: Report) -> str:
     )
     templates.globals.update(
         words=words,
-        findings=findings,
+        gate_words=gate_words,
         heat=heat,
         accounts=accounts,
         calibration_line=calibration_line,
@@ -57,7 +57,9 @@ def _flips(flips: list[Flip]) -> dict[Group, dict[str, list[str]]]:
     """The names of each category's changed cases, under "Worse" and "Better"."""
     names: dict[Group, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for flip in flips:
-        names[flip.category, flip.side]["Worse" if flip.worse else "Better"].append(findings.flip_name(flip))
+        names[flip.category, flip.side]["Worse" if flip.worse else "Better"].append(
+            gate_words.flip_name(flip)
+        )
     return names
 
 
