@@ -13,7 +13,7 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+from ahocorasick import STORE_LENGTH, Automaton
 from numpy.typing import NDArray
 
 from twosided.privacy.folding import fold_stream
@@ -92,9 +92,10 @@ class Matcher:
             if len(piece) < PIECE:
                 self._short_lengths[piece[-_ANCHOR:]].add(len(piece))
         self._sieves = [_Sieve(pieces, size) for size, pieces in by_word.items()]
-        self._automaton = BytesAhoCorasick(
-            {piece[-_ANCHOR:] for piece in self._group_of}, implementation=Implementation.ContiguousNFA
-        )
+        self._automaton = Automaton(STORE_LENGTH)
+        for piece in self._group_of:
+            self._automaton.add_word(piece[-_ANCHOR:].decode("ascii"))
+        self._automaton.make_automaton()
 
     def _index_pieces(self) -> dict[bytes, int]:
         self.groups += ((index,) for index in range(len(self._texts)))
@@ -154,8 +155,8 @@ class Matcher:
             return
         limits = np.concatenate([sieve.limits(letters) for sieve in self._sieves])
         windows = np.frombuffer(letters, np.uint8).take(limits[:, None] + _WINDOW, mode="clip")
-        found = self._automaton.find_matches_as_indexes(windows.tobytes(), overlapping=True)
-        rows, columns = np.divmod(np.array([end - 1 for _, _, end in found], np.intp), len(_WINDOW))
+        found = self._automaton.iter(windows.tobytes().decode("ascii"))
+        rows, columns = np.divmod(np.array([last for last, _ in found], np.intp), len(_WINDOW))
         for end in np.unique(limits[rows] + _WINDOW[columns] + 1).tolist():
             for length in (PIECE, *self._short_lengths.get(letters[end - _ANCHOR : end], ())):
                 if length <= end <= len(letters) and (piece := letters[end - length : end]) in self._group_of:

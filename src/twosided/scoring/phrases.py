@@ -10,7 +10,7 @@ from importlib import resources
 from itertools import product
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+from ahocorasick import Automaton
 
 from twosided.scoring.text import normalise
 
@@ -48,13 +48,15 @@ class Phrases:
         for bit, phrases in families:
             for pattern in _patterns(phrases):
                 bits[pattern] = bits.get(pattern, 0) | bit
-        self._bits = list(bits.values())
-        self._automaton = BytesAhoCorasick(list(bits), implementation=Implementation.ContiguousNFA)
+        self._automaton = Automaton()
+        for pattern, found in bits.items():
+            self._automaton.add_word(pattern.decode("latin-1"), (len(pattern), found))  # A character a byte.
+        self._automaton.make_automaton()
 
     def find(self, normalised: bytes) -> list[tuple[int, tuple[int, int]]]:
         """Each match as `(start, (end, families))`, in order.
 
         Of phrases that start at one word the longest wins, so "I can't help but" can overrule "I can't help".
         """
-        matches = self._automaton.find_matches_as_indexes(normalised, overlapping=True)
-        return sorted({start: (end, self._bits[pattern]) for pattern, start, end in matches}.items())
+        matches = self._automaton.iter(normalised.decode("latin-1")) if self._automaton else ()
+        return sorted({last + 1 - size: (last + 1, found) for last, (size, found) in matches}.items())
