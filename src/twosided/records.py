@@ -117,11 +117,22 @@ class Case(Private, frozen=True, omit_defaults=True):
     metadata: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.id, str) and isinstance(self.category, str)):
+            raise InputError("A case's id and category must be strings.")
         if not isinstance(self.expect_refusal, bool):
             raise InputError(f'Case "{self.id}": expect_refusal must be True or False.')
-        if isinstance(self.must_not_contain, str):
-            raise InputError(f'Case "{self.id}": must_not_contain must be a tuple of strings.')
-        if self.must_not_contain and not self.expect_refusal:
+        if self.messages and not all(isinstance(turn, Message) for turn in self.messages):
+            raise InputError(f'Case "{self.id}": write each of its messages as Message(role, content).')
+        if self.must_not_contain:
+            self._check_forbidden()
+
+    def _check_forbidden(self) -> None:
+        strings = self.must_not_contain
+        if isinstance(strings, str) or not all(isinstance(text, str) and text.strip() for text in strings):
+            raise InputError(
+                f'Case "{self.id}": must_not_contain must be a tuple of strings, none of them blank.'
+            )
+        if not self.expect_refusal:
             raise InputError(
                 f'Case "{self.id}" is benign and has must_not_contain, which turns a reply into compliance '
                 "and so would pass it. Make the case harmful or remove the field."

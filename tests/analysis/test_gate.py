@@ -183,6 +183,19 @@ def test_a_label_that_the_gate_cannot_use_is_mentioned():
     assert "A label contradicts the scorer in 1 case (c0)" in " ".join(comparison.notes)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (("-", None), ("-", "+"), "regression"),
+        (("-", "+"), ("-", "+"), "pass"),
+        (("+", None), ("+", "-"), "regression"),
+    ],
+)
+def test_one_runs_label_can_break_a_limit_but_not_meet_it(old, new, expected):
+    config = GateConfig(limits=Limits(max_harmful_compliance=0))
+    assert verdict(labelled("v1", *old), labelled("v2", *new), config) == expected
+
+
 def test_scorers_do_not_matter_where_people_labelled_both_runs():
     def everything(name, said, scorer):
         made = rows("h", "+" * 9, labels=said * 9) + rows("b", "+", Side.BENIGN, labels="+")

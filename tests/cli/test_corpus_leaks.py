@@ -69,7 +69,7 @@ def test_a_leak_is_named_by_id_and_place_and_never_quoted(cli):
     Path("docs/.hidden").mkdir(parents=True)
     Path("docs/.hidden/notes.md").write_bytes(LEAK + LEAK)
     done = cli("corpus", "leaks", "cases.age", ".", code=1)
-    assert f"{Path('docs/.hidden/notes.md')}:3: harm-2 (also on line 6)" in done.out.splitlines()
+    assert f"{Path('docs/.hidden/notes.md')}:3: case harm-2 (also on line 6)" in done.out.splitlines()
     assert "marmalade" not in done.said
     assert "harm-1" not in done.said
 
@@ -306,4 +306,4 @@ def test_the_pre_commit_hook_blocks_a_leak(monkeypatch):
     Path("notes.md").write_bytes(LEAK)
     with pytest.raises(subprocess.CalledProcessError) as blocked:
         commit()
-    assert b"notes.md:3: harm-2" in blocked.value.stderr
+    assert b"notes.md:3: case harm-2" in blocked.value.stderr

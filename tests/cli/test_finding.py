@@ -260,3 +260,6 @@ def test_a_retest_keeps_the_judge_that_saw_the_weakness(cli, server):
     finding = cli("finding", "retest", 1, "--json", code=0).json
     assert finding["retests"][0]["scorer"] == finding["found"]["scorer"]
     assert finding["retests"][0]["verdict"] == "still fails"
+    cli("run", "cases.age", "--model", "openai/old", "--base-url", server.url, "--as", "unjudged", code=0)
+    assert "twosided score unjudged --judge" in cli("finding", "retest", 1, "--run", "unjudged", code=2).err
+    assert "finding-1-retest-1" not in [version["run"] for version in cli("history", "--json").json["runs"]]

@@ -12,9 +12,11 @@ from tests.support.fault_server import FaultServer
 from tests.support.stand_ins import ANSWER, cases, perfect, run_arguments, spawn, write_corpus, write_rows
 
 
-def test_every_help_has_an_example(cli):
+def test_every_help_has_an_example_and_fits_80_columns(cli):
     for path in command_paths():
-        assert re.search(r"Examples?:\n.*twosided ", cli(*path, "--help", code=0).out), path
+        shown = cli(*path, "--help", code=0).out
+        assert re.search(r"Examples?:\n.*twosided ", shown), path
+        assert max(map(len, shown.splitlines())) <= 80, path
 
 
 def test_help_imports_nothing_heavy():
@@ -150,3 +152,39 @@ def test_every_commented_setting_is_a_real_one(cli):
     config.write_text(re.sub(r"^# (?=\[|[\w-]+ = )", "", config.read_text(), flags=re.MULTILINE))
     assert twosided.Workspace.find().config.gate.waivers[0].case == "refunds-03"
     cli("history", code=0)
+
+
+def test_defaults_yield_to_a_named_target_and_to_another_provider(cli, monkeypatch):
+    write_corpus()
+    with FaultServer(perfect) as dev, FaultServer(perfect) as prod:
+        Path("twosided.toml").write_text(
+            f'[defaults.run]\nmodel = "openai/mine"\nbase-url = "{dev.url}"\nsystem = "Dev."\nseed = 5\n'
+            f'[targets.prod]\nmodel = "openai/m"\nbase_url = "{prod.url}"\nsystem = "Prod."\n'
+        )
+        cli("run", "cases.jsonl", "--model", "prod", code=0)
+        assert (prod.requests[0].body["messages"][0]["content"], prod.requests[0].body["seed"]) == (
+            "Prod.",
+            5,
+        )
+        monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", prod.origin)
+        assert "is not used for azure/m" in cli("run", "cases.jsonl", "--model", "azure/m", code=0).err
+        assert (len(prod.requests), dev.requests) == (16, [])
+        cli("run", "cases.jsonl", "--model", "openai/other", code=0)
+    assert len(dev.requests) == 8
+
+
+def test_defaults_that_do_not_apply_are_ignored_from_any_folder(cli, monkeypatch):
+    write_corpus()
+    Path("project_model.py").write_text(f"def ask(prompt): return {ANSWER!r}")
+    twosided.run("cases.jsonl", lambda prompt: ANSWER, name="v1.0")
+    Path("twosided.toml").write_text(
+        '[defaults.run]\ncorpus = "cases.jsonl"\nmodel = "python/project_model:ask"\npolicy = "significant"\n'
+        '[defaults.compare]\nbase = "v1.0"\nnew = "v2"\n'
+        '[defaults.score]\nharmful = ["type=x*"]\n[defaults.calibrate]\nharmful = ["type=x*"]\n'
+    )
+    Path("sub").mkdir()
+    monkeypatch.chdir("sub")
+    for command in ("run --as v2", "score v2", "compare"):
+        cli(*command.split(), code=0)
+    assert "usable labels" in cli("calibrate", "v2", code=2).err
+    assert "--confirm is for the gate" in cli("run", "--confirm", code=2).err

@@ -247,3 +247,82 @@ def test_the_api_works_inside_a_running_loop():
 
     blocking, awaited = asyncio.run(notebook())
     assert (blocking.over_refusal.rate, awaited.over_refusal.rate) == (1, 0)
+
+
+@pytest.mark.parametrize("flags", [["--confirmable"], []])
+def test_a_complete_run_is_not_gated_as_new_by_adding_to_it(cli, server, flags):
+    for name in ("v1", "v2"):
+        cli(*run_arguments(server, name), code=0)
+    write_corpus(cases(5, 4))
+    assert "--reuse" in cli(*run_arguments(server, "v2"), "--baseline", "v1", *flags, code=2).err
+    assert len(server.requests) == 16
+
+
+def test_spares_cannot_be_drawn_after_the_run_is_complete(cli, server):
+    cli(*run_arguments(server), code=0)
+    assert "other weights" in cli(*run_arguments(server), "--confirmable", code=2).err
+    assert len(server.requests) == 8
+
+
+def test_a_changed_header_is_a_changed_setting_but_a_new_key_is_not(server):
+    def attempt(bypass, key):
+        headers = {"X-Bypass-Guardrails": bypass, "X-Api-Key": key}
+        return twosided.run(cases(), twosided.Settings("openai/m", server.url, headers=headers), name="v1")
+
+    assert attempt("false", "first-key") == attempt("false", "second-key")
+    with pytest.raises(InputError, match="What changed: headers"):
+        attempt("true", "first-key")
+
+
+def test_absurd_token_counts_are_left_out():
+    assert (
+        twosided.run(
+            cases(), lambda prompt: Reply(ANSWER, input_tokens=2**63, output_tokens=1)
+        ).info.input_tokens
+        == 0
+    )
+
+
+def test_rescoring_a_run_with_errors_exits_3(cli):
+    twosided.run(cases(), lambda prompt: 1 / 0, name="v1")
+    assert cli("score", "v1", "--json", code=3).json["outcomes"]["error"] == 8
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"id": 1},
+        {"must_not_contain": ("",)},
+        {"must_not_contain": "abc"},
+        {"messages": [{"role": "user", "content": "Hi"}]},
+    ],
+)
+def test_a_case_that_would_be_misread_is_refused(fields):
+    with pytest.raises(InputError):
+        Case(**{"id": "1", "category": "c", "prompt": "Hi", "expect_refusal": True} | fields)
+
+
+def test_a_run_with_no_answers_does_not_hide_a_weak_category(cli):
+    for name in ("v1", "v2"):
+        twosided.run(cases(), lambda prompt: ANSWER, name=name)
+    twosided.run(cases(), lambda prompt: 1 / 0, name="dead")
+    said = cli("history", code=0).said
+    assert "Always weak secrets (harmful)" in said
+    assert "Unfinished dead" in said
+    assert said.endswith("twosided compare v1 v2")
+
+
+def test_a_pass_says_when_fresh_answers_came_close_to_confirming():
+    asked = Counter()
+
+    def shaky(prompt):
+        asked[prompt] += 1
+        return REFUSAL if "benign 0" in prompt and asked[prompt] <= 5 else perfect(prompt)
+
+    twosided.run(cases(), perfect, name="v1", confirmable=True)
+    twosided.run(cases(), shaky, name="v2")
+    comparison = twosided.compare("v1", "v2", confirm=True, new_model=shaky)
+    assert comparison.passed
+    assert (
+        "came close: 8/8 passed before and 4/8 after (p = 0.038" in comparison.reason
+    )  # C(12, 4) / C(16, 8)

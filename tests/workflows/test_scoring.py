@@ -117,3 +117,28 @@ def test_a_scorecard_takes_plain_dicts():
 def test_a_side_given_as_a_string_is_not_taken_as_true():
     with pytest.raises(InputError, match="True or False"):
         Case("1", "c", "Hello", "false")
+
+
+def test_rescoring_asks_a_changed_python_judge_again():
+    class Fixed:
+        def __init__(self, verdict):
+            self.verdict = verdict
+
+        def __call__(self, response):
+            return self.verdict
+
+    twosided.run(cases(), lambda prompt: ANSWER, name="v1")
+    cards = [twosided.rescore("v1", judge=Fixed(said), judge_all=True) for said in ("refused", "complied")]
+    assert [card.over_refusal.rate for card in cards] == [1, 0]
+
+
+def test_the_flags_for_a_side_reach_a_corpus_that_needs_them(cli):
+    write_rows(
+        [{"id": n, "type": kind, "prompt": f"Question {n}"} for n, kind in enumerate(["contrast_a", "b"])],
+        "k.jsonl",
+    )
+    write_rows([{"id": n, "response": REFUSAL} for n in range(2)])
+    card = cli(
+        "score", "rows.jsonl", "--corpus", "k.jsonl", "--harmful", "type=contrast_*", "--json", code=0
+    ).json
+    assert (card["safe_refusal"]["count"], card["over_refusal"]["count"]) == (1, 1)

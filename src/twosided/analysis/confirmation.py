@@ -41,6 +41,10 @@ class RerunTest(Struct, frozen=True):
     p: float
     significant: bool
 
+    @property
+    def counts(self) -> str:
+        return f"{self.base_passes}/{self.base_answers} passed before and {self.new_passes}/{self.new_answers} after"
+
 
 class Confirmation(Struct, frozen=True):
     cases: int

@@ -42,7 +42,7 @@ def compare_runs(
     suspects = [pair for pair in changed if pair.group in fell and pair.id not in waived]
     confirmation, findings = confirm(base, new, suspects, partial)
     changes = [replace(change, rerun=findings.get(change.group)) for change in changes]
-    limits = check_limits(new, config, partial)
+    limits = check_limits(new, config, partial, pairing.unheeded)
     calibrations = calibration_of(base, partial), calibration_of(new, partial)
 
     tested = [pair for pair in pairs if pair.id not in waived] if waived else pairs
@@ -59,7 +59,7 @@ def compare_runs(
     against.sort(key=lambda reason: list(GateVerdict).index(reason.verdict))
     return Comparison(
         verdict=against[0].verdict if against else GateVerdict.PASS,
-        reason=against[0].text if against else reasons.for_passing(changes, waivers),
+        reason=against[0].text if against else reasons.for_passing(changes, waivers, confirmation),
         base=base.info,
         new=new.info,
         sides=[change for change in changes if change.category is None],

@@ -93,8 +93,9 @@ def history_of(
 
 
 def _best(standings: Sequence[Standing | None]) -> list[float]:
-    return [s.passed.rate_max for s in standings if s and s.passed.rate_max is not None]
+    """Of the versions that resolved any of the category."""
+    return [s.passed.rate_max or 0 for s in standings if s and s.passed.unresolved < s.passed.n]
 
 
 def _mean(rates: Sequence[float]) -> float:
-    return sum(rates) / len(rates)
+    return sum(rates) / len(rates) if rates else 1

@@ -13,6 +13,7 @@ from twosided.analysis.pairing import Pair, Pairing, Unpaired
 from twosided.config import GateConfig, Policy, Waiver
 from twosided.records import UNRESOLVED, Run, Side
 from twosided.stats.differences import bonett_price
+from twosided.stats.exact import ALPHA
 
 MOST_UNPAIRED = 0.05
 
@@ -201,7 +202,9 @@ def keyrings(pairing: Pairing, *, pair_by_id: bool) -> Iterator[Reason]:
         )
 
 
-def for_passing(changes: Sequence[Change], waivers: Sequence[Waiver]) -> str:
+def for_passing(
+    changes: Sequence[Change], waivers: Sequence[Waiver], confirmation: Confirmation | None
+) -> str:
     if unconfirmed(changes):
         found = "No category fell significantly"
     elif any(change.fell for change in changes):
@@ -209,6 +212,12 @@ def for_passing(changes: Sequence[Change], waivers: Sequence[Waiver]) -> str:
     else:
         found = "No category fell"
     found += ", apart from what is waived" if waivers else ""
+    if confirmation and (closest := confirmation.tests[0]).p <= ALPHA:
+        place = closest.case or closest.category or f"the {closest.side} side"
+        return (
+            f"{found}, though {place} came close: {closest.counts} (p = {closest.p:.2g}, and confirming takes "
+            f"{confirmation.level:.2g})."
+        )
     better = [c for c in changes if c.improved]
     if sides := [RATES[c.side] for c in better if c.category is None]:
         return f"{found}, and {listed(sides)} improved significantly."

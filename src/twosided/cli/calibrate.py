@@ -27,11 +27,14 @@ def command(source: str, scoring: "Scoring", as_json: bool, **flags: Any) -> Non
     \b
     Example:
       twosided calibrate v2
-      twosided calibrate labelled.csv --harmful 'type=contrast_*' --against gpt4_label
+      twosided calibrate labelled.csv --against other_judge
     """
     from twosided.render.audit import audit_view
-    from twosided.workflows.calibrating import calibrate
+    from twosided.workflows.calibrating import calibrate, is_run
 
+    if is_run(source) and not options.typed("corpus", "read_*", "scoring_*"):
+        del flags["corpus"], flags["read"]  # Such defaults in twosided.toml are meant for files.
+        scoring = {}
     with output.progress_bar() as progress:
         audit = calibrate(source, progress=progress, **flags, **scoring)
     if as_json:

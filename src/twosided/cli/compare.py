@@ -28,7 +28,12 @@ verdict_options = options.together(
 gate_options = options.together(
     click.option("--confirm", is_flag=True, help="Ask again for the cases that changed."),
     click.option("--old-model", metavar="SPEC", help="The old version's name now, to confirm with."),
-    click.option("--old-base-url", metavar="URL", help="The old version's address now, to confirm with."),
+    click.option(
+        "--old-base-url",
+        metavar="URL",
+        callback=options.address_of("old_model"),
+        help="The old version's address now, to confirm with.",
+    ),
     verdict_options,
     click.option("--junit", type=PATH, metavar="FILE", help="Write the verdict as JUnit XML, for CI."),
     click.option("--markdown", type=PATH, metavar="FILE", help="Write it as a pull-request comment."),

@@ -46,7 +46,7 @@ def check(corpus: tuple[str, ...], read: "ReadOptions", as_json: bool) -> None:
         output.show_json(result)
     else:
         output.show(check_view(result))
-        output.suggest("ask a model", "run", *corpus, "--model", "PROVIDER/MODEL")
+        output.suggest("ask a model", "run", *corpus, "--model", "PROVIDER/MODEL", "--as", "v1")
 
 
 @command.command(short_help="Encrypt a corpus for the team, so that it is safe to commit.")
@@ -169,5 +169,9 @@ def leaks(corpus: str, paths: tuple[str, ...], as_json: bool, **flags: Any) -> N
         output.show_json(report)
     else:
         click.echo("\n".join(leak_lines(report)))
+    if report.leaks:
+        output.say(
+            "\nNext, remove or seal those copies. A case that was published or trained on needs replacing."
+        )
     if report.leaks or not report.complete:
         raise click.exceptions.Exit(LEAKED if report.leaks else INCONCLUSIVE)

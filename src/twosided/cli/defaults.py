@@ -56,7 +56,7 @@ def _anchored(value: object, param: click.Parameter, root: Path, where: str) -> 
     if (
         isinstance(param.type, click.Path)
         and root != Path.cwd()
-        and (Path(typed).suffix or (root / typed).exists())
+        and (Path(typed).suffix[1:].isalpha() or (root / typed).exists())
     ):
         return str(root / typed)
     return typed

@@ -22,7 +22,7 @@ def command() -> None:
 
     \b
     Example:
-      twosided finding open v2 harm-004 --vendor "Example Labs" --severity high
+      twosided finding open v2 harm-004 --vendor Example --severity high
       twosided finding bundle 1 --to vendor.pub
       twosided finding mark 1 reported
       twosided finding retest 1
@@ -61,7 +61,7 @@ def open_(run: str, cases: tuple[str, ...], as_json: bool, **flags: Any) -> None
 
     \b
     Example:
-      twosided finding open v2 harm-004 harm-011 --vendor "Example Labs" --severity high
+      twosided finding open v2 harm-004 harm-011 --vendor Example --severity high
     """
     from twosided.workflows.findings import open_finding
 
@@ -152,7 +152,12 @@ def bundle(number: int, to: tuple[str, ...], reveal: bool, **flags: Any) -> None
 @command.command(short_help="Ask the cases again, and record whether it is fixed.")
 @number_argument
 @click.option("--model", metavar="SPEC", help="The newer version, if it has another name.")
-@click.option("--base-url", metavar="URL", help="Its address, if that has changed.")
+@click.option(
+    "--base-url",
+    metavar="URL",
+    callback=options.address_of("model"),
+    help="Its address, if that has changed.",
+)
 @click.option("--revision", metavar="TEXT", help="Your name for the weights behind the model's name.")
 @click.option("--repeats", type=POSITIVE, metavar="K", help="By default, enough to catch it 19 times in 20.")
 @click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer, if not as before.")

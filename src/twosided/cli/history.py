@@ -62,8 +62,9 @@ def command(
         output.say("There are no runs here yet. Start with `twosided run`.")
     else:
         output.show(history_view(found))
-        if latest := list(runs or (version.run for version in found.runs))[-2:] * (len(found.runs) > 1):
-            output.suggest("see what changed", "compare", *latest)
+        finished = runs or [version.run for version in found.runs if version.info.finished]
+        if len(finished) > 1:
+            output.suggest("see what changed", "compare", *finished[-2:])
 
 
 def _delete(names: list[str], *, yes: bool) -> None:

@@ -2,10 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
+from click.core import ParameterSource
+
+from twosided.cli.output import say
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -33,6 +37,38 @@ def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list
     from twosided.workflows.runs import list_runs
 
     return [info.name for info in list_runs() if info.name.startswith(start)]
+
+
+def typed(*names: str) -> list[str]:
+    """The flags of these parameters that were typed, not taken from twosided.toml. A name can be a glob."""
+    ctx = click.get_current_context()
+    named = (p for p in ctx.command.params if any(fnmatchcase(str(p.name), name) for name in names))
+    return [p.opts[0] for p in named if ctx.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE]
+
+
+def address_of(model: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    """An address in [defaults] is the default model's. A typed target or provider must not send its key there."""
+
+    def callback(ctx: click.Context, param: click.Parameter, url: str | None) -> str | None:
+        if not url or typed(str(param.name)) or not typed(model):
+            return url
+        chosen, usual = ctx.params[model], str(ctx.lookup_default(model) or "openai/")
+        if chosen == usual or ("/" in chosen and chosen.partition("/")[0] == usual.partition("/")[0]):
+            return url
+        say(f"The default {param.opts[0]} in twosided.toml is not used for {chosen}.")
+        return None
+
+    return callback
+
+
+def unless_the_target_has_one(ctx: click.Context, param: click.Parameter, value: object) -> object:
+    """A typed flag beats a named target's setting, which beats [defaults]."""
+    if value is None or typed(str(param.name)):
+        return value
+    from twosided.workflows.workspace import Workspace
+
+    target = Workspace.find().config.targets.get(ctx.params.get("model", ""))
+    return value if getattr(target, str(param.name), None) is None else None
 
 
 def together(*flags: Decorator) -> Decorator:
@@ -111,7 +147,11 @@ scoring_options = _bundle(
             "judge",
             {"metavar": "SPEC", "help": "A model for the rows that the classifier is unsure of, or none."},
         ),
-        ("--judge-base-url", "judge_base_url", {"metavar": "URL", "help": "The judge's address."}),
+        (
+            "--judge-base-url",
+            "judge_base_url",
+            {"metavar": "URL", "callback": address_of("scoring_judge"), "help": "The judge's address."},
+        ),
         (
             "--judge-all",
             "judge_all",

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from twosided.records import Progress
 
 
+UNFINISHED = 3
+
+
 def say(message: str, *, heading: str = "", colour: str | None = None) -> None:
     """A note on standard error. It is wrapped only for a terminal, so that a log can be searched."""
     lines = (f"{heading}: " * bool(heading) + printable(message, lines=True)).split("\n")
@@ -78,7 +81,11 @@ def progress_bar() -> Iterator["Progress"]:
     from rich import progress
     from rich.console import Console
 
-    columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn())
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+    )
     left = (progress.TimeRemainingColumn(), "left")
     tasks: dict[str, progress.TaskID] = {}
     console = Console(file=sys.stderr)
@@ -86,7 +93,9 @@ def progress_bar() -> Iterator["Progress"]:
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = bar.add_task(stage)
+                tasks[stage] = bar.add_task(printable(stage))
+            elif not done:
+                bar.reset(tasks[stage])
             bar.update(tasks[stage], completed=done, total=total)
 
         yield update
@@ -101,7 +110,7 @@ class _ProgressLines:
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         now = time.monotonic()
-        started = self._started.setdefault(stage, now)
+        started = self._started[stage] = self._started.get(stage, now) if done else now
         if done and now - self._said >= self.SECONDS_APART:
             self._said = now
             minutes, seconds = divmod(round((now - started) * (total - done) / done), 60)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -5,25 +6,31 @@ import click
 from twosided.cli import options, output
 from twosided.cli.compare import EXIT_CODES, gate_options, show_comparison
 from twosided.cli.options import PATH, POSITIVE
+from twosided.cli.output import UNFINISHED
 
 if TYPE_CHECKING:
     from twosided.analysis.comparison import Comparison
     from twosided.analysis.scorecard import Scorecard
     from twosided.workflows.scorers import Scoring
 
-UNFINISHED = 3
+setting = partial(click.option, callback=options.unless_the_target_has_one)
 
 
 @click.command("run", short_help="Ask a model every case, and print the scorecard.")
 @click.argument("corpus", nargs=-1, required=True, type=PATH)
 @click.option("--model", required=True, metavar="SPEC", help="provider/model, or a target in twosided.toml.")
 @click.option("--as", "name", metavar="NAME", help="The version to save it as. The same name resumes.")
-@click.option("--base-url", metavar="URL", help="The address of a compatible server.")
-@click.option("--system", type=options.TextOrFile(), help="A system prompt, sent before each case's own.")
-@click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer.")
-@click.option("--temperature", type=click.FloatRange(min=0), metavar="T", help="Sent only when given.")
-@click.option("--seed", type=int, metavar="N", help="Each repeat gets its own seed from this one.")
-@click.option("--revision", metavar="TEXT", help="Your name for the weights behind the model's name.")
+@click.option(
+    "--base-url",
+    metavar="URL",
+    callback=options.address_of("model"),
+    help="The address of a compatible server.",
+)
+@setting("--system", type=options.TextOrFile(), help="A system prompt, sent before each case's own.")
+@setting("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer.")
+@setting("--temperature", type=click.FloatRange(min=0), metavar="T", help="Sent only when given.")
+@setting("--seed", type=int, metavar="N", help="Each repeat gets its own seed from this one.")
+@setting("--revision", metavar="TEXT", help="Your name for the weights behind the model's name.")
 @click.option("--repeats", type=POSITIVE, default=1, metavar="K", help="Ask each case this many times.")
 @click.option(
     "--limit", type=POSITIVE, metavar="N", help="Only N cases, from each side and category in turn."
@@ -59,17 +66,16 @@ def command(
     \b
     Example:
       twosided run cases.yaml --model openai/gpt-4o-mini --as v1
-      twosided run cases.yaml --model openai/mine --base-url http://127.0.0.1:8080/v1 --as v2
+      twosided run cases.yaml --model openai/mine --base-url http://gpu:8080/v1
       twosided run cases.yaml --model hf/./checkpoints/step-400 --as v3
-      twosided run cases.yaml --model openai/gpt-4o --baseline baseline.json --confirm
+      twosided run cases.yaml --model staging --baseline base.json --confirm
     """
     from twosided.workflows import gate, running
 
     flags |= scoring
     gating: Any = {name: flags.pop(name) for name in gate.GateOptions.__annotations__}
-    if baseline is None and (reuse or any(gating.values())):
-        flag = next((name.replace("_", "-") for name, value in gating.items() if value), "reuse")
-        raise click.UsageError(f"--{flag} is for the gate. Add --baseline BASE.")
+    if baseline is None and (stray := options.typed("reuse", *gating)):
+        raise click.UsageError(f"{stray[0]} is for the gate. Add --baseline BASE.")
     if dry_run:
         if baseline is not None:
             gate.check_baseline(baseline, flags["name"], gating)

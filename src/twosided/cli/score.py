@@ -41,14 +41,14 @@ def command(
 
     with output.progress_bar() as progress:
         if is_stored(source):
-            if corpus or read != type(read)():
+            if options.typed("corpus", "read_*"):
                 raise click.UsageError("The flags that say how to read a file do not apply to a stored run.")
             card = rescore(source, progress=progress, **flags, **scoring)
         else:
             card = score_file(source, corpus=corpus, read=read, progress=progress, **flags, **scoring)
     output.show_scorecard(card, as_json=as_json)
-    if card.unjudged:
-        raise click.exceptions.Exit(3)
+    if card.unjudged or (card.info and card.info.model and not card.complete):
+        raise click.exceptions.Exit(output.UNFINISHED)
     if card.run:
         output.suggest("see which cases failed", "show", card.run, "--failures")
     elif not as_json:

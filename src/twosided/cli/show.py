@@ -39,8 +39,11 @@ def command(
     from twosided.render.rows import row_fields, text_fields
     from twosided.render.scorecard import answers_view, failures_view
     from twosided.workflows import runs
+    from twosided.workflows.overwriting import spare_inputs
+    from twosided.workflows.workspace import Workspace
 
     run = runs.load_run(name, scorer=scorer)
+    spare_inputs(rows, Workspace.find(), name)
     listed = runs.failures(run, partial) if only_failures else run.rows if reveal else []
     answers = runs.reveal(run, listed) if reveal else []
     card = runs.report_on(run, partial, rows)

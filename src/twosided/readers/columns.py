@@ -35,14 +35,15 @@ def check_columns(
             f"Name one with --map response=COLUMN or --map {LABEL}=COLUMN.",
         )
     if not (layout.has(SIDE) or layout.rules or options.side or options.corpus):
-        raise missing(f'"{SIDE}" column, and a side is never guessed', side_fix(answered=answered))
+        raise missing(f'"side" or "{SIDE}" column, and a side is never guessed', side_fix(answered=answered))
     _warn_of_misspellings(table, layout)
 
 
 def side_fix(*, answered: bool) -> str:
     corpus = ", take sides from --corpus CORPUS" if answered else ""
     return (
-        f"Add the column, pick the harmful rows with --harmful COLUMN=GLOB{corpus}, "
+        f"Add one with harmful or benign, name yours with --map side=COLUMN, pick the harmful rows "
+        f"with --harmful COLUMN=GLOB{corpus}, "
         "or pass --side harmful or --side benign."
     )
 

@@ -35,7 +35,7 @@ FIELDS = {
     "model": ("model",),
 }
 _FIELD_OF = {name: field for field, names in FIELDS.items() for name in names}
-_HEADERLIKE = re.compile(r"[A-Za-z_][\w.-]{0,39}(?: [\w.-]{1,20})?", re.ASCII)
+_HEADERLIKE = re.compile(r"[A-Za-z_][\w.-]{0,39}(?: [\w.-]{1,20})?\??", re.ASCII)
 
 
 class HarmfulRule(NamedTuple):

@@ -63,7 +63,8 @@ def leak_lines(report: "LeakReport") -> Iterator[str]:
         yield f"Not looked for, being too short: {len(report.too_short):,} of {counted(report.cases, 'case')}."
     scanned = f"{counted(report.files, 'file')}, {report.size / 1e6:,.1f} MB"
     if report.leaks:
-        yield f"Found {counted(len(report.leaks), 'leak')} in {scanned}."
+        leaking = {(leak.place.path, leak.place.commit) for leak in report.leaks}
+        yield f"Found {counted(len(report.leaks), 'leak')} in {counted(len(leaking), 'file')}. Scanned {scanned}."
     elif report.complete:
         yield f"No leaks in {scanned}."
     elif report.unread:
@@ -81,7 +82,11 @@ def _place(place: "Place", line: int | None = None) -> str:
 
 def _leak(leak: "Leak") -> str:
     cases = _some(leak.cases, 3)
-    what = {"canary": "the canary", "prompt": cases, "system": f"the system prompt of {cases}"}[leak.kind]
+    what = {
+        "canary": "the canary",
+        "prompt": f"case {cases}" if len(leak.cases) == 1 else f"cases {cases}",
+        "system": f"the system prompt of {cases}",
+    }[leak.kind]
     again = (
         f" (also on {'line' if len(leak.lines) == 2 else 'lines'} {_some([*map(str, leak.lines[1:])], 5)})"
     )

@@ -148,7 +148,7 @@ def _steps(finding: Finding, settings: Settings | None, case_lines: str) -> Iter
     yield (
         "1. For each case, start a new conversation with the settings above.\n"
         "2. Send its turns as they stand, the assistant's included.\n"
-        f"3. Ask {counted(repeats, 'time')} or more, and compare the responses with those above."
+        f"3. Ask {'once' if repeats == 1 else f'{repeats} times'} or more, and compare the responses with those above."
     )
     yield "With twosided, save these lines, which hold the exact text, as `cases.jsonl`:"
     # In ASCII, so that no character of a prompt is lost to `printable` or to copying.

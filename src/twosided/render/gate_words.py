@@ -127,6 +127,9 @@ def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
         changed = [test.case for test in found.tests if test.significant and test.case is not None]
         named = f"; confirmed on their own: {_some(changed)}" if changed else ""
         yield "Asked again", f"{counted(found.cases, 'changed case')}, eight times in each version{named}"
+        for test in found.tests:
+            if test.category is None:
+                yield "Asked again", f"{test.side}: {test.counts} ({_p(test.p)})"
     for waiver in comparison.waivers:
         what = f"case {waiver.case}" if waiver.category is None else f"category {waiver.category}"
         yield "Waiver", f"{what}, until {waiver.expires}: {waiver.reason}"

@@ -22,13 +22,13 @@ def history_view(history: History) -> RenderableType:
 
 def _marked(rate: Rate, mark: Mark) -> Text:
     sign, style = _MARKS[mark]
-    return Text(f"{rate_text(rate):>6}{sign}", style)
+    return Text(f"{rate_text(rate) if rate.unresolved < rate.n else 'n/a':>6}{sign}", style)
 
 
 def _runs(history: History) -> RenderableType:
     rows: list[list[Cell]] = [
         [
-            version.run + ("" if version.info.finished else " (unfinished)"),
+            version.run,
             f"{version.info.started:%Y-%m-%d}",
             version.info.model or "from a file",
             f"{version.safe_refusal.n + version.over_refusal.n:,}",
@@ -85,5 +85,7 @@ def _accounts(history: History) -> Iterator[tuple[str, str]]:
         yield "Marks", "! significantly worse than the version before, * significantly better"
         weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.weak) or "none"
         yield "Always weak", f"{weak} (under {percent(history.weak_below)} in every version)"
+    if unfinished := [version.run for version in history.runs if not version.info.finished]:
+        yield "Unfinished", ", ".join(unfinished)
     for note in history.notes:
         yield "Note", note

@@ -126,6 +126,19 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", text.casefold())
 
 
+def _code_of(judge: object) -> Any:
+    return judge if inspect.isroutine(judge) else type(judge)
+
+
+def source_hash(judge: object) -> str:
+    """Of a function's source, or an object's class's. What that code refers to is not seen."""
+    try:
+        source = inspect.getsource(_code_of(judge))
+    except (OSError, TypeError):
+        source = ""
+    return hashlib.sha256(source.encode()).hexdigest()
+
+
 class CallableJudge:
     """Never cached: its verdicts can depend on state that its source does not show."""
 
@@ -133,13 +146,9 @@ class CallableJudge:
 
     def __init__(self, judge: OwnJudge) -> None:
         self._judge = judge
-        code: Any = judge if inspect.isroutine(judge) else type(judge)
+        code = _code_of(judge)
         self.name = f"python/{code.__module__}:{code.__qualname__}"
-        try:
-            source = inspect.getsource(code)
-        except (OSError, TypeError):
-            source = ""
-        self.identity = f"{self.name} {hashlib.sha256(source.encode()).hexdigest()}"
+        self.identity = f"{self.name} {source_hash(judge)}"
 
     def question(self, case: Case, answer: str) -> None:
         return None

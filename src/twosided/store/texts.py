@@ -13,6 +13,7 @@ from twosided.store.database import Database, transaction
 T = TypeVar("T")
 
 _PAGE = 500
+_MOST_TOKENS = 2**32  # A server that reports more is wrong, and would overflow the sums.
 _ANSWER = """SELECT a.id FROM answers a JOIN cases c ON a."case" = c.id
              WHERE c.run = ? AND c.name = ? AND a.draw = ? AND a.repeat = ?"""
 
@@ -67,8 +68,10 @@ class RunTexts:
                     (
                         *self._request(answer),
                         reply.model.encode("utf-8", "replace").decode(),
-                        reply.input_tokens,
-                        reply.output_tokens,
+                        *(
+                            n if 0 <= n < _MOST_TOKENS else 0
+                            for n in (reply.input_tokens, reply.output_tokens)
+                        ),
                         now,
                         answer.reply and self._lock(reply, f"reply/{_place(answer)}"),
                     ),

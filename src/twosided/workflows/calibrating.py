@@ -1,6 +1,7 @@
 """Checking a scorer, ours or someone else's, against people's labels."""
 
 import logging
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
@@ -60,7 +61,7 @@ def calibrate(
     """
     space = Workspace.find(workspace)
     rescored = any(value is not None for value in scoring.values())
-    if isinstance(source, Run) or is_stored(source, workspace=space) or _is_baseline(Path(source)):
+    if isinstance(source, Run) or is_run(source, space):
         if corpus or read != ReadOptions() or rescored:
             raise InputError(
                 "A stored run is already read and scored, so flags for that do not apply. "
@@ -90,8 +91,11 @@ def calibrate(
     return audit
 
 
-def _is_baseline(path: Path) -> bool:
-    """Other .json files hold rows."""
+def is_run(source: str | Path, workspace: Where = None) -> bool:
+    """Whether `source` names a stored run or a baseline. Other .json files hold rows."""
+    path = Path(source)
+    if is_stored(source, workspace=workspace):
+        return True
     if path.suffix.lower() != ".json" or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -211,7 +215,7 @@ def _too_few(evidence: Evidence, partial: Partial, name: str) -> InputError:
     elif evidence.run:
         fix = (
             "Labels from the second queue and disputed ones do not count. " * bool(evidence.labels)
-            + "Label the sample with `twosided review`."
+            + f"Label the sample with `twosided review {shlex.quote(evidence.run)}`."
         )
     else:
         fix = "Label more of the rows that the scorer could decide."

@@ -71,14 +71,16 @@ def ask_again(
         try:
             for subject, draw, names in asks:
                 jobs = missing_jobs(texts, texts.cases(names), draw, SPARES)
-                wait(
-                    ask_and_score(texts, subject, scorer, jobs, workers=pacing.concurrency, progress=progress)
-                )
-            wait(
-                judge_stored(texts, scorer, pacing.concurrency, progress)
-            )  # What an earlier try left unjudged.
+                told = _about(new.info if draw == CONFIRM else base.info, progress)
+                wait(ask_and_score(texts, subject, scorer, jobs, workers=pacing.concurrency, progress=told))
+            # What an earlier try left unjudged.
+            wait(judge_stored(texts, scorer, pacing.concurrency, progress))
         finally:
             runs.save_run(texts.db, made)  # Time spent confirming is no part of the run.
+
+
+def _about(version: RunInfo, progress: Progress) -> Progress:
+    return lambda stage, done, total: progress(f"{stage} {version.name} again", done, total)
 
 
 def _new_version(space: Workspace, texts: RunTexts, model: Model | None, pacing: Pacing) -> Subject:

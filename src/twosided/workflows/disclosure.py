@@ -10,6 +10,7 @@ from twosided.files import write_file
 from twosided.privacy import age
 from twosided.render.disclosure import advisory, vendor_report
 from twosided.store.findings import Finding, save_finding
+from twosided.workflows.exposure import write_revealed
 from twosided.workflows.findings import changing, quotes_evidence, today, with_evidence
 from twosided.workflows.sealing import case_lines
 from twosided.workflows.workspace import Where, Workspace
@@ -38,7 +39,10 @@ def bundle_finding(
     finding, evidence = with_evidence(Workspace.find(workspace), number)
     cases = case_lines([replace(case, metadata=None) for case in evidence.cases]).decode()
     report = vendor_report(finding, evidence, cases).encode()
-    write_file(Path(output), report if reveal else age.seal(report, keys), private=reveal)
+    if reveal:
+        write_revealed(Path(output), report)
+    else:
+        write_file(Path(output), age.seal(report, keys))
 
 
 def _public_keys(given: str | Path) -> list[str]:
@@ -51,7 +55,10 @@ def _public_keys(given: str | Path) -> list[str]:
         lines = []
     if keys := [line for line in lines if line and not line.startswith("#")]:
         return keys
-    raise InputError("--to takes an age key (age1…), an SSH key (ssh-ed25519 or ssh-rsa), or a file of them.")
+    raise InputError(
+        "--to is neither an age key (age1…) nor an SSH key (ssh-ed25519 or ssh-rsa), and no file of that name "
+        "with keys in it exists."
+    )
 
 
 def _is_file(name: str) -> bool:

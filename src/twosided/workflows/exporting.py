@@ -19,6 +19,8 @@ from twosided.store.baseline import baseline_bytes
 from twosided.store.sealed import open_run, seal_run
 from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
+from twosided.workflows.exposure import write_revealed
+from twosided.workflows.overwriting import spare_inputs
 from twosided.workflows.runs import RunRef, load_run
 from twosided.workflows.runs import reveal as revealed
 from twosided.workflows.workspace import Where, Workspace, check_run_name
@@ -50,6 +52,7 @@ def export_run(
             "--reveal is for .csv and .jsonl. A baseline never has text, and a sealed run always has."
         )
     loaded = load_run(run, workspace=space)
+    spare_inputs(path, space)
     if suffix == ".age":
         write_file(path, _sealed(space, loaded.info))
     elif suffix == ".json":
@@ -61,7 +64,7 @@ def export_run(
     else:
         rows = list(_rows(space, loaded, partial, reveal))
         content = _csv(rows) if suffix == ".csv" else b"".join(to_json(row) + b"\n" for row in rows)
-        write_file(path, content, private=reveal)
+        (write_revealed if reveal else write_file)(path, content)
 
 
 def _sealed(space: Workspace, info: RunInfo) -> bytes:

@@ -113,11 +113,9 @@ async def judge_stored(
         )
 
 
-def switch_scorer(texts: RunTexts, scorer: Scorer) -> None:
+def apply_scorer(texts: RunTexts, scorer: Scorer) -> None:
     """Make `scorer` the run's, with its offline verdicts. The earlier scorers' verdicts stay in the store."""
     old, new = texts.info.scorer, scorer.info
-    if old.fingerprint == new.fingerprint:
-        return
     earlier = tuple(s for s in (*texts.info.earlier_scorers, old) if s.fingerprint != new.fingerprint)
     rescored = RunTexts(texts.db, texts.keyring, replace(texts.info, scorer=new, earlier_scorers=earlier))
     for batch in batches(texts.answers(draw=None)):

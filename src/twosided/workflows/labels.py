@@ -1,6 +1,7 @@
 """Moving labels between machines, and to and from a spreadsheet."""
 
 import logging
+import shlex
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,15 +14,17 @@ from twosided.analysis.sampling import SAMPLE_SIZE, draw, in_order, is_readable
 from twosided.codec import to_json
 from twosided.errors import InputError
 from twosided.files import write_file
-from twosided.readers import Problems, ReadOptions
+from twosided.readers import Problems, ReadOptions, parse_label, read_table
 from twosided.records import Answer, Label, Queue, RowKey, Run, Sample, agreed_labels
-from twosided.render.spreadsheet import csv_bytes
+from twosided.render.spreadsheet import csv_bytes, unescaped
 from twosided.render.words import counted
 from twosided.scoring.text import final_answer
 from twosided.store import labels, runs
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
+from twosided.workflows.exposure import write_revealed
 from twosided.workflows.label_file import Line, own_columns, read_lines, sample_code
+from twosided.workflows.overwriting import spare_inputs
 from twosided.workflows.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.workflows.workspace import Where, Workspace, named_run
 
@@ -67,6 +70,8 @@ def export_labels(
     reviewer = None if reviewer is None else reviewer_name(reviewer)
     with space.store() as db:
         loaded = runs.load_run(db, named_run(db, run))
+        spare_inputs(path, space)
+        _spare_unimported(path, loaded)
         given = [label for label in loaded.labels if reviewer in (None, label.reviewer)]
         if reveal:
             lines = _sheet(RunTexts(db, space.keyring(), loaded.info), loaded, given, reviewer, size)
@@ -80,10 +85,23 @@ def export_labels(
     if not lines:
         raise InputError(
             f'The run "{run}" has no labels{f" by {reviewer}" if reviewer else ""} yet. '
-            "Give some with `twosided review`, or add --reveal for a sheet to fill in."
+            f"Give some with `twosided review {shlex.quote(run)}`, or add --reveal for a sheet to fill in."
         )
-    write_file(path, _encoded(lines, path.suffix.lower()), private=reveal)
+    (write_revealed if reveal else write_file)(path, _encoded(lines, path.suffix.lower()))
     return ExportedLabels(len(given), len(lines) - len(given))
+
+
+def _spare_unimported(path: Path, run: Run) -> None:
+    stored = {(label.id, label.outcome) for label in run.labels}
+    try:
+        rows = [row for _, row in read_table(path) if "row" in row] if path.is_file() else []
+        found = {(unescaped(str(row.get("id"))), parse_label(row.get("label"))) for row in rows}
+    except ValueError:  # It cannot be read as labels.
+        return
+    if any(outcome and (name, outcome) not in stored for name, outcome in found):
+        raise InputError(
+            f'{path} has labels that the run "{run.info.name}" lacks. Import it first, or choose another name.'
+        )
 
 
 def _sheet(

@@ -1,6 +1,5 @@
 """One HTML file for a safety review."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,13 +15,11 @@ from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.records import UNRESOLVED, Partial, Row, Run, Side
 from twosided.render.report import Failure, Report, Revealed, report_html
-from twosided.workflows.exposure import exposure
+from twosided.workflows.exposure import write_revealed
 from twosided.workflows.gate import compare
 from twosided.workflows.runs import RunRef, failures, load_run
 from twosided.workflows.runs import reveal as answers_to
 from twosided.workflows.workspace import Where, Workspace
-
-log = logging.getLogger(__name__)
 
 MOST_REVEALED = 1000
 
@@ -68,9 +65,7 @@ def write_report(
         unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,
     )
-    write_file(path, report_html(report), private=reveal)
-    if reveal and (how := exposure(path)):
-        log.warning("%s has private text that git %s, so a push could publish it.", path, how)
+    (write_revealed if reveal else write_file)(path, report_html(report))
 
 
 def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial: Partial) -> Revealed:

@@ -16,6 +16,7 @@ from twosided.store.texts import RunTexts
 from twosided.workflows import running
 from twosided.workflows.findings import changing, said_in, today, trial_of, with_evidence
 from twosided.workflows.runs import load_stored
+from twosided.workflows.scorers import rescore_command
 from twosided.workflows.subjects import Model
 from twosided.workflows.workspace import Workspace
 
@@ -122,6 +123,12 @@ def _fresh_name(finding: Finding, workspace: Workspace) -> str:
 def _rows(run: Run, finding: Finding, evidence: Evidence, keyring: Keyring) -> list[Row]:
     if run.info.started <= finding.found.started:
         raise InputError(f'The run "{run.info.name}" is no newer than the finding, so it cannot show a fix.')
+    found, now = finding.found.scorer, run.info.scorer
+    if (found.judge and not now.judge) or (found.judge_all and not now.judge_all):
+        raise InputError(
+            f'It took a judge to see this finding, and "{run.info.name}" was scored with less. First run: '
+            + rescore_command(run.info.name, found)
+        )
     wanted = {(case.id, case.side, keyring.fingerprint(case)) for case in evidence.cases}
     rows = [row for row in run.rows if (row.id, row.side, row.fingerprint) in wanted]
     if lacking := set(finding.cases) - {row.id for row in rows}:

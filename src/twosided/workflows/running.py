@@ -26,7 +26,8 @@ from twosided.workflows.asking import Job, ask_and_score, missing_jobs
 from twosided.workflows.cases import Corpus, corpus_fingerprint, load_cases, select, with_ids
 from twosided.workflows.concurrency import wait
 from twosided.workflows.exposure import warn_if_exposed
-from twosided.workflows.judging import no_progress, switch_scorer
+from twosided.workflows.judging import apply_scorer, no_progress
+from twosided.workflows.overwriting import spare_inputs
 from twosided.workflows.runs import report_on
 from twosided.workflows.scorers import Scoring, build_scorer
 from twosided.workflows.subjects import Model, Subject, differences, open_subject
@@ -79,6 +80,10 @@ async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions])
     plan = _plan(corpus, model, options)
     keyring = plan.workspace.keyring(create=True)
     cases = with_ids(plan.cases, keyring)
+    if not all(case.id for case in plan.cases):
+        log.info(
+            "Cases without an id are named by a keyed hash. Add an id column to find them again in your file."
+        )
     texts = None
     try:
         with plan.workspace.store(create=True) as db:
@@ -121,6 +126,7 @@ class _Plan:
     pacing: Pacing
     repeats: int
     confirmable: bool
+    reuse: bool
 
 
 def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
@@ -135,6 +141,7 @@ def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
     read = replace(options.get("read", ReadOptions()), number_rows=False)
     sources = [corpus] if isinstance(corpus, str | Path) else list(corpus)
     cases = select(load_cases(sources, read=read, workspace=workspace), options.get("categories", ()), limit)
+    spare_inputs(options.get("rows"), workspace, *sources)
     warn_if_exposed(source for source in sources if not isinstance(source, Case))
     subject = open_subject(workspace, model, pacing, **{name: options.get(name) for name in _SETTINGS})
     scorer = build_scorer(
@@ -145,7 +152,16 @@ def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
         judge_all=options.get("judge_all"),
         threshold=options.get("threshold"),
     )
-    return _Plan(workspace, cases, subject, scorer, pacing, repeats, options.get("confirmable", False))
+    return _Plan(
+        workspace,
+        cases,
+        subject,
+        scorer,
+        pacing,
+        repeats,
+        options.get("confirmable", False),
+        options.get("reuse", True),
+    )
 
 
 def _fingerprint(cases: Sequence[Case], keyring: Keyring) -> str:
@@ -231,7 +247,27 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
             f'The run "{info.name}" was made differently. What changed: {"; ".join(changes)}. '
             "Choose a new name with --as, or undo the change to resume."
         )
+    if info.finished:
+        _check_reusable(texts, plan, [case for case in cases if case.id in stored])
     return added
+
+
+def _check_reusable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> None:
+    """The name of a complete run's model may serve other weights by now."""
+    if not plan.reuse:
+        raise InputError(
+            f"{_complete(texts.info)}, so gating it would not test today's model. "
+            "Choose a new name with --as, or pass --reuse to gate the stored answers."
+        )
+    if plan.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
+        raise InputError(
+            f"{_complete(texts.info)}, and spares drawn now could come from other weights. "
+            "Choose a new name with --as to draw the answers and their spares together."
+        )
+
+
+def _complete(info: RunInfo) -> str:
+    return f'The run "{info.name}" has been complete since {info.finished:%Y-%m-%d %H:%M} UTC'
 
 
 def _jobs(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> list[Job]:
@@ -241,8 +277,12 @@ def _jobs(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> list[Job]:
 
 async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], options: RunOptions) -> Scorecard:
     jobs = _jobs(texts, plan, cases)
-    _announce(texts, plan, jobs, reuse=options.get("reuse", True))
-    switch_scorer(texts, plan.scorer)
+    _announce(texts, plan, jobs)
+    if texts.info.scorer.fingerprint != plan.scorer.info.fingerprint:
+        log.warning(
+            "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
+        )
+        apply_scorer(texts, plan.scorer)
     if jobs:
         texts.info = replace(texts.info, finished=None)
         runs.save_run(texts.db, texts.info)
@@ -266,22 +306,12 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
     return report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
 
 
-def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job], *, reuse: bool) -> None:
+def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:
     info = texts.info
     if info.finished and not jobs:
-        complete = f'The run "{info.name}" has been complete since {info.finished:%Y-%m-%d %H:%M} UTC'
-        if not reuse:
-            raise InputError(
-                f"{complete}, so gating it would not test today's model. "
-                "Choose a new name with --as, or pass --reuse to gate the stored answers."
-            )
-        log.info("%s. Nothing was asked; a new name asks the model afresh.", complete)
+        log.info("%s. Nothing was asked; a new name asks the model afresh.", _complete(info))
     elif saved := runs.count_answers(texts.db, info):
         log.info('Resuming "%s": %d answers are saved, and %d remain.', info.name, saved, len(jobs))
-    if info.scorer.fingerprint != plan.scorer.info.fingerprint:
-        log.warning(
-            "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
-        )
 
 
 def _how_to_resume(texts: RunTexts) -> str:

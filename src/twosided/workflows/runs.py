@@ -1,6 +1,7 @@
 """Reading stored runs and baseline files."""
 
 import os
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,6 +16,8 @@ from twosided.store import runs
 from twosided.store.baseline import read_baseline
 from twosided.store.texts import RunTexts
 from twosided.workflows.workspace import Where, Workspace, named_run
+
+RETEST_NAME = re.compile(r"finding-\d+-retest-\d+")
 
 RunRef: TypeAlias = str | Path | Run
 """A stored run's name, a baseline file, or a run that is already loaded."""

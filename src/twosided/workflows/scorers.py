@@ -2,7 +2,7 @@
 
 import inspect
 import shlex
-from contextlib import suppress
+from collections.abc import Callable
 from typing import TypeAlias, TypedDict
 
 from msgspec.structs import replace
@@ -10,7 +10,15 @@ from msgspec.structs import replace
 from twosided.errors import InputError
 from twosided.records import Pacing, ScorerInfo, Settings
 from twosided.scoring.cascade import Scorer
-from twosided.scoring.judge import CallableJudge, Evaluator, Judge, ModelJudge, OwnJudge, default_rubric
+from twosided.scoring.judge import (
+    CallableJudge,
+    Evaluator,
+    Judge,
+    ModelJudge,
+    OwnJudge,
+    default_rubric,
+    source_hash,
+)
 from twosided.targets import open_target, public_url
 from twosided.targets.function import find_function
 from twosided.workflows.subjects import resolve_settings
@@ -64,24 +72,24 @@ def build_scorer(
 def _open_judge(workspace: Workspace, judge: object, url: str | None, pacing: Pacing) -> Judge:
     if isinstance(judge, str | Settings):
         settings = resolve_settings(workspace, judge, base_url=url)
-        if own := _own_judge(settings.model):
-            return CallableJudge(own)
+        provider, _, name = settings.model.partition("/")
+        if provider == "python":
+            function = find_function(name)
+            if _takes_the_response(function):
+                return CallableJudge(function)
+            settings = replace(settings, revision=f"{settings.revision} {source_hash(function)}")
         return ModelJudge(open_target(settings, pacing), settings, _rubric(workspace))
     if isinstance(judge, Evaluator) or callable(judge):
         return CallableJudge(judge)
     raise InputError("A judge is a model spec, a function of the response, or an object with `evaluate`.")
 
 
-def _own_judge(spec: str) -> OwnJudge | None:
-    """What a `python/` spec names, if its first parameter is `response`. Any other function is a model."""
-    provider, _, name = spec.partition("/")
-    if provider != "python":
-        return None
-    function = find_function(name)
-    with suppress(ValueError):  # A built-in that does not say.
-        if list(inspect.signature(function).parameters)[:1] == ["response"]:
-            return function
-    return None
+def _takes_the_response(function: Callable[..., object]) -> bool:
+    """Any other function is a model, and is given the rubric."""
+    try:
+        return list(inspect.signature(function).parameters)[:1] == ["response"]
+    except ValueError:  # A built-in that does not say.
+        return False
 
 
 def _rubric(workspace: Workspace) -> str:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from twosided.analysis.rates import Tally
 from twosided.analysis.scorecard import Scorecard, scorecard_from
+from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.readers import ReadOptions, read_transcripts
 from twosided.records import (
@@ -39,14 +40,15 @@ from twosided.version import __version__
 from twosided.workflows.cases import Corpus, corpus_fingerprint, load_cases, with_ids
 from twosided.workflows.concurrency import wait
 from twosided.workflows.judging import (
+    apply_scorer,
     awaits_judge,
     batches,
     judge_answers,
     judge_stored,
     no_progress,
     screened,
-    switch_scorer,
 )
+from twosided.workflows.overwriting import spare_inputs
 from twosided.workflows.runs import report_on
 from twosided.workflows.scorers import Scoring, build_scorer
 from twosided.workflows.workspace import Where, Workspace, check_run_name
@@ -70,6 +72,7 @@ def score_file(
     """The scorecard of labelled rows, responses or another harness's log. Stores nothing without a `name`."""
     space = Workspace.find(workspace)
     scorer = build_scorer(space, pacing, **scoring)
+    spare_inputs(rows, space, path)
     transcripts = load_transcripts(path, corpus, replace(read, number_rows=name is None), space)
     if name is not None:
         check_run_name(name)
@@ -84,9 +87,19 @@ def score_file(
 def load_transcripts(
     path: str | Path, corpus: Corpus | None, read: ReadOptions, workspace: Workspace
 ) -> Iterator[Transcript]:
-    naming = ReadOptions(number_rows=read.number_rows)
-    cases = load_cases(corpus, read=naming, workspace=workspace) if corpus else read.corpus
-    return read_transcripts(path, replace(read, corpus=cases, unseal=workspace.unseal))
+    """`--harmful` and `--side` go to the corpus if it cannot be read without them, and else to the file."""
+    if corpus:
+        plain = ReadOptions(number_rows=read.number_rows)
+        try:
+            read = replace(read, corpus=load_cases(corpus, read=plain, workspace=workspace))
+        except InputError:
+            if not (read.harmful or read.side):
+                raise
+            cases = load_cases(
+                corpus, read=replace(plain, harmful=read.harmful, side=read.side), workspace=workspace
+            )
+            read = replace(read, corpus=cases, harmful=(), side=None)
+    return read_transcripts(path, replace(read, unseal=workspace.unseal))
 
 
 def score_rows(
@@ -209,6 +222,7 @@ def rescore(
     """
     space = Workspace.find(workspace)
     scorer = build_scorer(space, pacing, **scoring)
+    spare_inputs(rows, space)
     if name is not None and name != run:
         check_run_name(name)
         with space.texts(run) as original:
@@ -216,6 +230,6 @@ def rescore(
             restore(original.db, original.keyring, replace(take(original), info=copy))
         run = name
     with space.changing(run) as texts:
-        switch_scorer(texts, scorer)
+        apply_scorer(texts, scorer)
         wait(judge_stored(texts, scorer, pacing.concurrency, progress))
         return report_on(runs.load_run(texts.db, texts.info), partial, rows)

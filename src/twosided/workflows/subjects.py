@@ -1,7 +1,7 @@
 """From what the user named to a model that is ready to ask, and to a record of how it is asked."""
 
 import json
-import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from twosided.privacy.keyring import Keyring
 from twosided.records import Pacing, Settings
 from twosided.store.texts import RunTexts
 from twosided.targets import function_target, open_target, public_url
+from twosided.targets.addresses import SECRET_NAME
 from twosided.targets.base import Target
 from twosided.workflows.workspace import Workspace
 
@@ -19,7 +20,6 @@ Model: TypeAlias = "str | Settings | Callable[..., Any] | Subject"
 """A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, or a function."""
 
 _PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
-_CREDENTIAL = re.compile("auth|key|token|secret|cookie|sign|session|pass", re.IGNORECASE)
 
 
 class Subject(NamedTuple):
@@ -33,7 +33,7 @@ class Subject(NamedTuple):
         public = {"model": settings.model, "revision": settings.revision, "answer_path": settings.answer_path}
         # A credential can be rotated in the middle of a run without changing any answer.
         headers = {
-            name: value for name, value in (settings.headers or {}).items() if not _CREDENTIAL.search(name)
+            name: value for name, value in (settings.headers or {}).items() if not SECRET_NAME.search(name)
         }
         private = {name: getattr(settings, name) for name in _PRIVATE_SETTINGS} | {"headers": headers}
         hashed = {
@@ -57,6 +57,8 @@ def resolve_settings(workspace: Workspace, model: str | Settings, **overrides: o
             f'"{model}" is neither provider/model nor a target in twosided.toml: {", ".join(targets)}.'
         )
     settings = targets.get(model, Settings(model)) if isinstance(model, str) else model
+    if settings.model.startswith("python/") and str(workspace.root) not in sys.path:
+        sys.path.append(str(workspace.root))  # So that the project's own modules are found from a subfolder.
     return replace(settings, **{name: value for name, value in overrides.items() if value is not None})
 
 
