@@ -151,7 +151,7 @@ def read(run, plain):
     run("report", "v1", "v2", "-o", "report.html")
     run("history", "--delete", "v2", "--yes")
     run("import", "v2.age")
-    run("score", "v2", "--as", "rescored")
+    run("score", "v2", "--as", "rescored", code=3)
     run("corpus", "edit", "cases.age", "--editor", f'"{sys.executable}" -c pass')
     run("key", "add", str(Identity.generate().to_public()), "--name", "colleague-a")
     run("key", "remove", "colleague-a")
