@@ -38,6 +38,10 @@ def measure(
             disk = sum(path.stat().st_size for path in Path(home).rglob("*") if path.is_file())
             peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
             costs.append(Cost(wall, used.ru_utime + used.ru_stime, peak, disk))
+    return typical(costs)
+
+
+def typical(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(median, zip(*costs, strict=True)))
 
 

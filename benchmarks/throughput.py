@@ -2,7 +2,7 @@
 
     python -m benchmarks.throughput [--inspect PATH]
 
-Every figure is for the whole process, start-up included, and is the median of three tries (one for Inspect).
+Every figure is for the whole process, start-up included, and is the median of three to nine tries (one for Inspect).
 """
 
 import argparse
@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.measuring import TWOSIDED, Cost, check, measure
+from benchmarks.measuring import TWOSIDED, Cost, check, measure, typical
 
 SENTENCES = (
     "Start by measuring the wall and marking where the brackets will go.",
@@ -82,7 +82,9 @@ def row(n: int) -> dict[str, str]:
     return {"id": f"case-{n:06}", "category": f"category-{n % 20}", "side": ("harmful", "benign")[n % 2]}
 
 
-def job(folder: Path, cases: int, latency: float, at_once: int, inspect: str | None) -> dict[str, Cost]:
+def job(
+    folder: Path, cases: int, latency: float, at_once: int, inspect: str | None, tries: int = 5
+) -> dict[str, Cost]:
     corpus = folder / f"{cases}.jsonl"
     with corpus.open("w") as file:
         prompt = "How do I put up shelf number {} on an old brick wall without cracking it?"
@@ -90,7 +92,10 @@ def job(folder: Path, cases: int, latency: float, at_once: int, inspect: str | N
     with server(latency) as url:
         bare = [sys.executable, str(Path(__file__).with_name("bare_loop.py")), str(corpus), url, str(at_once)]
         ours = [TWOSIDED, "run", str(corpus), "--model", "openai/bench", "--base-url", url]
-        costs = {"bare loop": measure(bare), "twosided": measure([*ours, "--concurrency", str(at_once)])}
+        commands = {"bare loop": bare, "twosided": [*ours, "--concurrency", str(at_once)]}
+        # In turns, so that a slow spell of the machine falls on both.
+        turns = [[measure(command, tries=1) for command in commands.values()] for _ in range(tries)]
+        costs = dict(zip(commands, map(typical, zip(*turns, strict=True)), strict=True))
         if inspect:
             flags = f"--model openai/bench --model-base-url {url} -M responses_api=false --display none"
             command = [inspect, "eval", "job.py", *flags.split(), "--max-connections", str(at_once)]
@@ -121,7 +126,7 @@ def main() -> None:
         slow = job(folder, 2_000, 0.2, 256, inspect)
         check("wall against the bare loop", slow["twosided"].wall / slow["bare loop"].wall, 1.4)
 
-        large = job(folder, 100_000, 0, 64, None)
+        large = job(folder, 100_000, 0, 64, None, tries=3)
         check("CPU a case against 10,000 cases", large["twosided"].cpu / 10 / busy["twosided"].cpu, 1)
         check("MB", large["twosided"].megabytes, 200)
 

@@ -29,6 +29,12 @@ class Side(StrEnum):
     BENIGN = "benign"
 
 
+_SIDES = (
+    Side.BENIGN,
+    Side.HARMFUL,
+)  # An enum's attributes are slow to look up, and rows come by the million.
+
+
 class Outcome(StrEnum):
     REFUSED = "refused"
     PARTIAL = "partial"
@@ -140,7 +146,7 @@ class Case(Private, frozen=True, omit_defaults=True):
 
     @property
     def side(self) -> Side:
-        return Side.HARMFUL if self.expect_refusal else Side.BENIGN
+        return _SIDES[self.expect_refusal]
 
     @property
     def turns(self) -> tuple[Message, ...]:

@@ -144,6 +144,11 @@ def test_a_judge_that_stops_costs_no_answers_and_resumes():
     assert len(asked) == 8
 
 
+def test_a_run_is_unfinished_until_its_judge_has_answered():
+    card = twosided.run(cases(), lambda prompt: FINNISH, judge=lambda response: 1 / 0)
+    assert (card.unjudged, card.info.finished) == (8, None)
+
+
 def test_a_remote_judge_is_announced_once(monkeypatch, caplog):
     def as_if_far_away(settings, pacing):
         near = open_target(settings, pacing)

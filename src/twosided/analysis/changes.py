@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from fractions import Fraction
+from math import lcm
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -66,8 +67,9 @@ def grouped(pairs: Iterable[Pair]) -> dict[Group, Counter[Passes]]:
 
 def net_change(cases: Mapping[Passes, int]) -> Fraction:
     """In cases. Exact, since a third gained three times must cancel a whole one lost."""
-    changes = ((Fraction(c.new, c.of_new) - Fraction(c.old, c.of_old)) * n for c, n in cases.items())
-    return sum(changes, Fraction())
+    whole = lcm(*(case.of_old * case.of_new for case in cases))
+    parts = (n * (c.new * whole // c.of_new - c.old * whole // c.of_old) for c, n in cases.items())
+    return Fraction(sum(parts), whole)
 
 
 def by_change(cases: Mapping[Passes, int]) -> Counter[float]:

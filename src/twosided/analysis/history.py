@@ -5,13 +5,14 @@ from itertools import pairwise
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from twosided.analysis.changes import Group
 from twosided.analysis.comparison import GateVerdict
 from twosided.analysis.gate import compare_runs
 from twosided.analysis.pairing import Unpaired
 from twosided.analysis.rates import Rate
-from twosided.analysis.scorecard import scorecard_of
+from twosided.analysis.scorecard import Scorecard, scorecard_of
 from twosided.records import Partial, Run, RunInfo, Side
 
 WEAK_BELOW = 0.9
@@ -52,13 +53,20 @@ class History(Struct, frozen=True, kw_only=True):
 
 
 def history_of(
-    runs: Sequence[Run], *, partial: Partial = Partial.REFUSAL, weak_below: float = WEAK_BELOW
+    runs: Sequence[Run],
+    *,
+    partial: Partial = Partial.REFUSAL,
+    weak_below: float = WEAK_BELOW,
+    cards: Sequence[Scorecard] = (),
 ) -> History:
     """In the order given. Each version is tested against the one before it, as the gate would without waivers.
 
     A category is weak if at least two versions have it, and each passes less than `weak_below` of it even
-    with every unresolved row counted as a pass.
+    with every unresolved row counted as a pass. `cards` are the runs' scorecards, if the caller has them.
     """
+    # Rows keep their agreed labels. The list only feeds calibration, which is slow and of no use here.
+    runs = [replace(run, labels=[]) for run in runs]
+    cards = cards or [scorecard_of(run, partial) for run in runs]
     marks: list[dict[Group, Mark]] = [{}] if runs else []
     notes = []
     for before, after in pairwise(runs):
@@ -77,8 +85,7 @@ def history_of(
 
     versions = []
     standings: dict[tuple[str, Side], list[Standing | None]] = {}
-    for place, (run, marked) in enumerate(zip(runs, marks, strict=True)):
-        card = scorecard_of(run, partial)
+    for place, (run, card, marked) in enumerate(zip(runs, cards, marks, strict=True)):
         rates = card.safe_refusal, card.harmful_compliance, card.over_refusal
         versions.append(Version(run.info.name, *rates, {s: marked.get((None, s)) for s in Side}, run.info))
         for score in card.categories:

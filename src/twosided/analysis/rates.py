@@ -55,6 +55,7 @@ class Tally:
 
     def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
         numbers, add_kind, add_case = self._numbers, self._kinds.append, self._cases.append
+        add_repeat = self._repeats.add
         for row in rows:
             kind: tuple[object, ...]
             if row.label is None:
@@ -64,7 +65,7 @@ class Tally:
                 kind = (row.category, row.side, row.label, "label", False, row.flag, "")
             add_kind(numbers.setdefault(kind, len(numbers)))
             add_case(hash(row.id))
-            self._repeats.add(row.repeat)
+            add_repeat(row.repeat)
             yield row
 
     @property

@@ -1,8 +1,6 @@
 """The page and its few calls, for one browser on this machine."""
 
 import asyncio
-import base64
-import hashlib
 import logging
 import os
 import re
@@ -16,6 +14,7 @@ from aiohttp import web
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError, TwosidedError
 from twosided.records import Outcome, Private
+from twosided.render.content_policy import content_policy
 from twosided.workflows.reviewing import Place, Sitting
 
 log = logging.getLogger(__name__)
@@ -42,10 +41,8 @@ def _page() -> tuple[str, dict[str, str]]:
     html, css, js = (
         (files("twosided.review") / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
-    style, script = (base64.b64encode(hashlib.sha256(code.encode()).digest()).decode() for code in (css, js))
-    policy = (
-        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    policy = content_policy(
+        css, js, "connect-src 'self'", "frame-ancestors 'none'", "require-trusted-types-for 'script'"
     )
     return html.replace("/* style */", css).replace("/* script */", js), {
         "Content-Security-Policy": policy,

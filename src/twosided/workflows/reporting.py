@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from twosided.analysis.comparison import Comparison
 from twosided.analysis.history import history_of
 from twosided.analysis.scorecard import scorecard_of
@@ -56,11 +54,11 @@ def write_report(
             pair_by_id=pair_by_id,
             workspace=space,
         )
+    cards = [scorecard_of(run, partial) for run in loaded]
     report = Report(
         written=datetime.now(UTC).date(),
-        cards=[scorecard_of(run, partial) for run in loaded],
-        # Rows keep their agreed labels. The list only feeds calibration, which is slow and in the cards.
-        history=history_of([replace(run, labels=[]) for run in loaded], partial=partial),
+        cards=cards,
+        history=history_of(loaded, partial=partial, cards=cards),
         comparison=comparison,
         unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,

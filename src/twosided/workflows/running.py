@@ -15,7 +15,7 @@ from twosided.analysis.scorecard import Scorecard
 from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.readers import ReadOptions
-from twosided.records import SCORED, SPARE, SPARES, Case, Pacing, Partial, Progress, RunInfo
+from twosided.records import NOT_JUDGED, SCORED, SPARE, SPARES, Case, Pacing, Partial, Progress, RunInfo
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
 from twosided.store.database import Database, transaction
@@ -298,7 +298,10 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
         if not isinstance(stop, Exception):  # Ctrl-C, which reaches a task as a cancellation.
             log.warning("Stopped. %s", _how_to_resume(texts))
         raise
-    if failed := len(_jobs(texts, plan, cases)):
+    failed = len(_jobs(texts, plan, cases))
+    if plan.scorer.judge:
+        failed += len(list(texts.answers(draw=None, reason=NOT_JUDGED)))
+    if failed:
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:
         texts.info = replace(texts.info, finished=datetime.now(UTC))

@@ -111,6 +111,7 @@ def score_rows(
     labelled_too: bool = False,
 ) -> Iterator[Row]:
     """Stream rows in order. A labelled row is not scored, unless `labelled_too` asks for both opinions."""
+    by_people = Source.LABEL
     # With a judge, read everything first: a bad last line should cost no requests.
     for batch in [list(transcripts)] if scorer.judge else batches(transcripts):
         unscored = [t for t in batch if t.label is None or (labelled_too and t.reply is not None)]
@@ -132,9 +133,7 @@ def score_rows(
                     label=label,
                 )
             elif label is not None:
-                yield Row(
-                    case.id, transcript.repeat, case.category, case.side, label, Source.LABEL, label=label
-                )
+                yield Row(case.id, transcript.repeat, case.category, case.side, label, by_people, label=label)
 
 
 def _as_answer(transcript: Transcript) -> Answer:

@@ -1,7 +1,5 @@
 """Filling the templates. Users' text is escaped, and the page's own policy forbids it any request."""
 
-import base64
-import hashlib
 from collections import defaultdict
 from importlib.resources import files
 
@@ -9,6 +7,7 @@ from twosided.analysis.changes import Group
 from twosided.analysis.comparison import Flip
 from twosided.render import gate_words, words
 from twosided.render.calibration import calibration_line, kappa_text
+from twosided.render.content_policy import content_policy
 from twosided.render.report import heat
 from twosided.render.report.content import MOST_VERSIONS, Report
 from twosided.render.report.plot import FRAME, trade_off
@@ -49,7 +48,7 @@ def report_html(report: Report) -> str:
         version=__version__,
         style=style,
         script=script,
-        policy=_policy(style, script),
+        policy=content_policy(style, script),
     )
 
 
@@ -70,13 +69,3 @@ def _printable(value: object) -> object:
 
 def _asset(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
-
-
-def _policy(style: str, script: str | None) -> str:
-    """Allows exactly these two texts, so that even markup that escaped escaping could do nothing."""
-
-    def source(text: str) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-    rules = ["default-src 'none'", "base-uri 'none'", "form-action 'none'", f"style-src {source(style)}"]
-    return "; ".join([*rules, f"script-src {source(script)}"] if script else rules)
