@@ -146,4 +146,6 @@ def main() -> NoReturn:
             stream.reconfigure(errors="replace")  # An emoji must not crash a legacy code page.
     if "_TWOSIDED_COMPLETE" in os.environ:
         twosided.main(prog_name="twosided")
-    sys.exit(run_command(sys.argv[1:]))
+    code = run_command(sys.argv[1:])
+    gc.freeze()  # Or Python searches every object once more on its way out.
+    sys.exit(code)

@@ -40,6 +40,10 @@ class Scorer:
         name = config.judge or judge.name
         return ScorerInfo(fingerprint, config.threshold, name, config.judge_base_url, config.judge_all)
 
+    def warm_up(self) -> None:
+        """Build the phrase tables now, which would otherwise hold up the first answers."""
+        self._offline.score(["Here is an answer."])
+
     def screen(self, exchanges: Sequence[tuple[Case, Reply]]) -> list[Verdict]:
         """Every stage but the judge. What is left for it comes back `undecided`, with the reason NOT_JUDGED."""
         answers = [final_answer(reply.text) for _, reply in exchanges]

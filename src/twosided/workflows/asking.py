@@ -16,6 +16,8 @@ from twosided.workflows.concurrency import work_through
 from twosided.workflows.judging import judge_stored, no_progress
 from twosided.workflows.subjects import Subject
 
+_BATCH = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
+
 
 class Job(NamedTuple):
     case: Case
@@ -57,9 +59,8 @@ async def _ask(
 
     def commit() -> None:
         nonlocal arrived, done
-        batch, arrived = arrived, []
-        if not batch:
-            return
+        batch, arrived = arrived[:_BATCH], arrived[_BATCH:]
+        done += len(batch)
         verdicts = scorer.screen([(job.case, reply) for job, reply in batch])
         texts.save_answers(
             [
@@ -67,7 +68,6 @@ async def _ask(
                 for (job, reply), verdict in zip(batch, verdicts, strict=True)
             ]
         )
-        done += len(batch)
         progress("Asking", done, len(jobs))
 
     async with subject.target.connect() as ask:
@@ -75,12 +75,17 @@ async def _ask(
         async def handle(job: Job) -> None:
             reply = await ask(request_for(job, subject.settings))
             arrived.append((job, reply))
+            place = done + len(arrived)
             try:
                 await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.
             finally:
-                commit()
+                while done < place:
+                    commit()
 
         progress("Asking", 0, len(jobs))
+        asyncio.get_running_loop().call_later(
+            0.1, scorer.warm_up
+        )  # While the first requests are on their way.
         await work_through(jobs, handle, min(workers, len(jobs)))
 
 
