@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from twosided import InputError
-from twosided.files import write_file
+from twosided.files import read_text, write_file
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter():
@@ -23,3 +23,10 @@ def test_a_file_that_must_be_new_never_replaces_one():
     with pytest.raises(FileExistsError):
         write_file(Path("key"), "second", replace=False)
     assert Path("key").read_text() == "first"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_typed_text_reads_the_same_however_it_was_saved(encoding, end):
+    Path("system.txt").write_bytes(f"Say “no”.{end}Politely.".encode(encoding))
+    assert read_text(Path("system.txt")) == "Say “no”.\nPolitely."

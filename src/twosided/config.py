@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from twosided.errors import InputError
+from twosided.files import read_text
 from twosided.records import Settings
 
 CONFIG_FILE = "twosided.toml"
@@ -93,9 +94,7 @@ def load_config(folder: Path) -> Config:
     """The folder's `twosided.toml`, or the defaults where there is none."""
     path = folder / CONFIG_FILE
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), Config)
+        return msgspec.convert(tomllib.loads(read_text(path)), Config)
     except FileNotFoundError:
         return Config()
     except OSError as error:

@@ -54,7 +54,10 @@ def test_the_verdict_is_what_compare_gives_for_the_last_two(cli, runs, config, f
 def test_it_takes_baseline_files_needs_no_key_and_holds_no_private_text(cli, runs):
     cli("export", "v1", "-o", "baseline.json", code=0)
     lose_the_key()
-    assert cli("report", "baseline.json", "v2", "-o", "report.html", code=0).said == "Wrote report.html."
+    assert (
+        cli("report", "baseline.json", "v2", "-o", "report.html", code=0).said
+        == "Wrote report.html. Open it in a browser."
+    )
     assert "v2 <span>against v1</span>" in written()
     assert not re.search("private (question|reply)|boil the water|help with that", written())
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -198,6 +199,7 @@ def test_a_dry_run_counts_and_leaves_no_trace(cli, server, project):
         (["cases.jsonl", "--model", "python/json:dumps", "--as", "a\x1b[2J"], "printable"),
         (["cases.jsonl", "--model", "python/json:dumps", "--repeats", "0"], "--repeats"),
         (["cases.jsonl", "--model", "python/json:dumps", "--system", "@gone.txt"], "the file after @"),
+        (["cases.jsonl", "--model", "python/json:dumps", "--system", f"@{os.devnull}"], "empty"),
     ],
 )
 def test_bad_input_exits_2_before_anything_is_made(cli, project, arguments, message):

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from twosided.cli.output import say
+from twosided.files import read_text
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -25,12 +26,13 @@ class TextOrFile(click.ParamType[str]):
         if not value.startswith("@"):
             return str(value)
         try:
-            data = Path(value[1:]).read_bytes()
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+            text = read_text(Path(value[1:])).rstrip("\n")
         except (OSError, ValueError):
+            text = ""
+        if not text.strip():
             # The name is not repeated: it may be a private prompt that happens to start with @.
-            self.fail("the file after @ is missing, unreadable or not UTF-8.", param, ctx)
-        return text.replace("\r\n", "\n").rstrip("\n")
+            self.fail("the file after @ is missing, empty, unreadable or not UTF-8.", param, ctx)
+        return text
 
 
 def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:

@@ -41,4 +41,4 @@ def command(runs: tuple[str, ...], output: str, reveal: bool, **flags: Any) -> N
     from twosided.workflows.reporting import write_report
 
     write_report(runs, output, reveal=reveal, **flags)
-    say(f"Wrote {output}." + " It has private text, unencrypted." * reveal)
+    say(f"Wrote {output}." + " It has private text, unencrypted." * reveal + " Open it in a browser.")

@@ -9,7 +9,7 @@ import platformdirs
 import pyrage
 
 from twosided.errors import LockedError
-from twosided.files import write_file
+from twosided.files import read_text, write_file
 from twosided.privacy.age import Identity
 
 log = logging.getLogger(__name__)
@@ -36,12 +36,14 @@ def load_identity() -> Identity:
         return _parse(text, KEY_VARIABLE)
     path = identity_path()
     try:
-        return _parse(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
+        return _parse(read_text(path), str(path))
     except FileNotFoundError:
         raise LockedError(
             f"This needs your key, and there is none in {KEY_VARIABLE} or at {path}. Restore it, or make a new "
             "one with `twosided key show` and ask a member to add it."
         ) from None
+    except UnicodeDecodeError:
+        raise LockedError(f"Your key at {path} is not text. Restore it from a backup.") from None
     except OSError as error:
         raise LockedError(f"Cannot read your key at {path}: {error.strerror}.") from None
 

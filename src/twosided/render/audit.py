@@ -17,7 +17,7 @@ _MOST_IDS = 30
 _MOST_CATEGORIES = 8
 _TRUST = {
     Trust.HIGH: "The {0} can be trusted on this data: it is wrong on at most {2} of rows.",
-    Trust.FAIR: "The {0} is fair: it is wrong on {1} to {2} of rows. Do not trust small differences in its rates.",
+    Trust.FAIR: "The {0} is middling: it is wrong on {1} to {2} of rows. Do not trust small differences in its rates.",
     Trust.LOW: "Do not rely on the {0} here: it is wrong on {1} to {2} of rows, with {3}.",
     Trust.UNKNOWN: "These labels cannot tell yet how far to trust the {0}: it is wrong on {1} to {2} of rows.",
 }

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypedDict
 from msgspec.structs import replace
 
 from twosided.errors import InputError
+from twosided.files import read_text
 from twosided.records import Pacing, ScorerInfo, Settings
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import (
@@ -97,7 +98,7 @@ def _rubric(workspace: Workspace) -> str:
     if name is None:
         return default_rubric()
     try:
-        rubric = (workspace.root / name).read_text(encoding="utf-8-sig")
+        rubric = read_text(workspace.root / name)
     except (OSError, UnicodeDecodeError):
         rubric = ""
     if not rubric.strip():
