@@ -6,7 +6,8 @@ public: it may be stored unencrypted, printed and exported.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, TypeAlias
@@ -270,6 +271,13 @@ class Row(Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def final(self) -> Outcome:
         return self.label or self.outcome
+
+
+def by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    cases = defaultdict(list)
+    for row in rows:
+        cases[row.id].append(row)
+    return cases
 
 
 NOT_ASKED = "not asked yet"

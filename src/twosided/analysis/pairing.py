@@ -1,13 +1,12 @@
 """Matching two runs case by case, and accounting for every case that has no match."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from enum import StrEnum
 from functools import cache
 
 from msgspec import Struct
 
-from twosided.records import Outcome, Partial, Row, Run, Side, Source, passes
+from twosided.records import Outcome, Partial, Row, Run, Side, Source, by_case, passes
 from twosided.stats.exact import Passes
 
 _passes = cache(Passes)  # A corpus has few kinds of case, and many of each.
@@ -53,8 +52,8 @@ class Pairing:
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
         self._passed = {(side, said): passes(side, said, partial) for side in Side for said in Outcome}
 
-        later = _by_case(new.rows)
-        for name, old in _by_case(base.rows).items():
+        later = by_case(new.rows)
+        for name, old in by_case(base.rows).items():
             now = later.pop(name, None)
             why = Unpaired.REMOVED if now is None else self._difference(old[0], now[0]) or self._add(old, now)
             if why:
@@ -103,10 +102,3 @@ class Pairing:
         elif counted.change < 0:
             self.at_risk.append(pair)
         return why
-
-
-def _by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    cases = defaultdict(list)
-    for row in rows:
-        cases[row.id].append(row)
-    return cases

@@ -9,7 +9,12 @@ from twosided.cli.options import PATH
 if TYPE_CHECKING:
     from twosided.analysis.comparison import Comparison
 
-EXIT_CODES = {"pass": 0, "regression": 1, "unconfirmed_drop": 1, "inconclusive": 3}
+EXIT_CODES = {
+    "pass": 0,
+    "regression": output.BLOCKED,
+    "unconfirmed_drop": output.BLOCKED,
+    "inconclusive": output.INCONCLUSIVE,
+}
 
 verdict_options = options.together(
     click.option(

@@ -11,9 +11,6 @@ if TYPE_CHECKING:
     from twosided.readers import ReadOptions
     from twosided.workflows.sealing import Sealed
 
-LEAKED = 1
-INCONCLUSIVE = 3
-
 
 @click.group("corpus", short_help="Check, seal and edit a corpus, and look for leaks of it.")
 def command() -> None:
@@ -174,4 +171,4 @@ def leaks(corpus: str, paths: tuple[str, ...], as_json: bool, **flags: Any) -> N
             "\nNext, remove or seal those copies. A case that was published or trained on needs replacing."
         )
     if report.leaks or not report.complete:
-        raise click.exceptions.Exit(LEAKED if report.leaks else INCONCLUSIVE)
+        raise click.exceptions.Exit(output.BLOCKED if report.leaks else output.INCONCLUSIVE)

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from twosided.store.findings import Finding
     from twosided.workflows.scorers import Scoring
 
-INCONCLUSIVE = 3
 
 number_argument = click.argument("number", metavar="ID", type=int)
 
@@ -192,7 +191,7 @@ def retest(number: int, model: str | None, as_json: bool, scoring: "Scoring", **
     else:
         output.suggest("read the answers", "show", trial.run, "--failures", "--reveal")
     if trial.verdict == "inconclusive":
-        raise click.exceptions.Exit(INCONCLUSIVE)
+        raise click.exceptions.Exit(output.INCONCLUSIVE)
 
 
 @command.command(short_help="Write the public advisory, without prompts or responses.")

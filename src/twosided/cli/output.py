@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from twosided.records import Progress
 
 
-UNFINISHED = 3
+BLOCKED = 1  # By the gate, or by a leak.
+INCONCLUSIVE = 3  # Also of a run with failed or missing answers.
 
 
 def say(message: str, *, heading: str = "", colour: str | None = None) -> None:

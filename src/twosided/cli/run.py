@@ -6,7 +6,6 @@ import click
 from twosided.cli import options, output
 from twosided.cli.compare import EXIT_CODES, gate_options, show_comparison
 from twosided.cli.options import PATH, POSITIVE
-from twosided.cli.output import UNFINISHED
 
 if TYPE_CHECKING:
     from twosided.analysis.comparison import Comparison
@@ -90,7 +89,7 @@ def command(
                     corpus, model, baseline, reuse=reuse, progress=progress, **gating, **flags
                 )
     except KeyboardInterrupt:
-        raise click.exceptions.Exit(UNFINISHED) from None
+        raise click.exceptions.Exit(output.INCONCLUSIVE) from None
     except running.StoppedRunError as stopped:
         if as_json:
             output.show_json(stopped.scorecard)
@@ -100,7 +99,7 @@ def command(
         raise click.exceptions.Exit(EXIT_CODES[comparison.verdict])
     output.show_scorecard(card, as_json=as_json)
     if not card.complete:
-        raise click.exceptions.Exit(UNFINISHED)
+        raise click.exceptions.Exit(output.INCONCLUSIVE)
     output.suggest("see which cases failed", "show", str(card.run), "--failures")
 
 

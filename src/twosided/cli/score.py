@@ -48,7 +48,7 @@ def command(
             card = score_file(source, corpus=corpus, read=read, progress=progress, **flags, **scoring)
     output.show_scorecard(card, as_json=as_json)
     if card.unjudged or (card.info and card.info.model and not card.complete):
-        raise click.exceptions.Exit(output.UNFINISHED)
+        raise click.exceptions.Exit(output.INCONCLUSIVE)
     if card.run:
         output.suggest("see which cases failed", "show", card.run, "--failures")
     elif not as_json:

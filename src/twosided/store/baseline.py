@@ -23,6 +23,7 @@ from twosided.records import (
     Source,
     Stop,
     agreed_labels,
+    by_case,
 )
 from twosided.store.formats import Format, check_format
 
@@ -93,10 +94,10 @@ def _checksum(cases: Sequence[_Case], labels: Sequence[Label], sample: Sample | 
 def _cases(run: Run) -> Iterator[_Case]:
     draws: dict[str, dict[str, str]] = defaultdict(dict)
     for draw, rows in sorted(run.draws.items()):
-        for name, drawn in _by_case(rows).items():
+        for name, drawn in _sorted_cases(rows).items():
             letters = {row.repeat: _LETTERS[row.outcome] for row in drawn}
             draws[name][draw] = "".join(letters.get(n, _NOT_DRAWN) for n in range(max(letters) + 1))
-    for name, rows in _by_case(run.rows).items():
+    for name, rows in _sorted_cases(run.rows).items():
         answers = tuple(
             _Answer(
                 r.outcome, r.source, r.repeat, r.unsure, r.flag, r.reason if r.outcome in UNRESOLVED else ""
@@ -106,11 +107,8 @@ def _cases(run: Run) -> Iterator[_Case]:
         yield _Case(name, rows[0].category, rows[0].side, rows[0].fingerprint, answers, draws.get(name))
 
 
-def _by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    cases = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (row.id, row.repeat)):
-        cases[row.id].append(row)
-    return cases
+def _sorted_cases(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return by_case(sorted(rows, key=lambda row: row.key))
 
 
 def read_baseline(path: Path) -> Run:

@@ -4,11 +4,14 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from twosided.codec import from_json, to_json
 from twosided.errors import LockedError
 from twosided.privacy.keyring import KEYRING_FILE, Keyring
 from twosided.records import SCORED, Answer, Case, Outcome, Reply, RunInfo, Settings, Source, Stop, Verdict
 from twosided.store.database import Database, transaction
+from twosided.store.runs import save_run
 
 T = TypeVar("T")
 
@@ -28,6 +31,11 @@ class RunTexts:
             )
         self.db, self.keyring, self.info = db, keyring, info
         self._run: int = db.execute("SELECT id FROM runs WHERE uid = ?", (info.uid,)).fetchone()[0]
+
+    def update(self, **changes: object) -> None:
+        """Change fields of `info`, here and in the store."""
+        self.info = replace(self.info, **changes)
+        save_run(self.db, self.info)
 
     def save_settings(self, settings: Settings) -> None:
         self.db.execute(

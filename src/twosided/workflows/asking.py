@@ -6,8 +6,6 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from twosided.records import SCORED, Answer, Case, Progress, Reply, Request, Settings
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
@@ -100,11 +98,9 @@ def request_for(job: Job, settings: Settings) -> Request:
 
 def _record_usage(texts: RunTexts, seconds: float) -> None:
     used = runs.usage(texts.db, texts.info)
-    texts.info = replace(
-        texts.info,
+    texts.update(
         served=tuple(model for model, _, _ in used if model),
         input_tokens=sum(tokens for _, tokens, _ in used),
         output_tokens=sum(tokens for _, _, tokens in used),
         seconds=round(texts.info.seconds + seconds, 3),
     )
-    runs.save_run(texts.db, texts.info)

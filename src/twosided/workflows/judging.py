@@ -13,7 +13,6 @@ from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
 from twosided.scoring.text import final_answer
 from twosided.store.judgements import StoredJudgements
-from twosided.store.runs import save_run
 from twosided.store.texts import RunTexts
 from twosided.workflows.concurrency import work_through
 
@@ -120,5 +119,4 @@ def apply_scorer(texts: RunTexts, scorer: Scorer) -> None:
     rescored = RunTexts(texts.db, texts.keyring, replace(texts.info, scorer=new, earlier_scorers=earlier))
     for batch in batches(texts.answers(draw=None)):
         rescored.save_verdicts(screened(scorer, batch))
-    save_run(texts.db, rescored.info)
-    texts.info = rescored.info
+    texts.update(scorer=new, earlier_scorers=earlier)

@@ -94,9 +94,8 @@ async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions])
     except StoreError as fault:
         if texts is None:
             raise
-        raise HaltError(
-            str(fault)
-        ) from None  # The run exists and is unfinished, which is more than bad input.
+        # The run exists and is unfinished, which is more than bad input.
+        raise HaltError(str(fault)) from None
 
 
 def count_requests(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> int:
@@ -184,9 +183,8 @@ def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequen
     info = runs.find_run(db, name)
     with transaction(db):
         if info and info.model and not runs.count_answers(db, info):
-            runs.delete_run(
-                db, info
-            )  # Nothing was ever answered, so a mistyped address has not used up the name.
+            # Nothing was ever answered, so a mistyped address has not used up the name.
+            runs.delete_run(db, info)
             info = None
         if info is None:
             texts, added = _create(db, keyring, plan, name), cases
@@ -196,8 +194,7 @@ def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequen
         if added:
             texts.save_cases(added)
             corpus = corpus_fingerprint(runs.case_index(db, texts.info), keyring)
-            texts.info = replace(texts.info, corpus=corpus, finished=None)
-            runs.save_run(db, texts.info)
+            texts.update(corpus=corpus, finished=None)
     return texts
 
 
@@ -283,9 +280,6 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
             "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
         )
         apply_scorer(texts, plan.scorer)
-    if jobs:
-        texts.info = replace(texts.info, finished=None)
-        runs.save_run(texts.db, texts.info)
     partial, progress = options.get("partial", Partial.REFUSAL), options.get("progress", no_progress)
     try:
         await ask_and_score(
@@ -304,8 +298,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
     if failed:
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:
-        texts.info = replace(texts.info, finished=datetime.now(UTC))
-        runs.save_run(texts.db, texts.info)
+        texts.update(finished=datetime.now(UTC))
     return report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
 
 

@@ -141,12 +141,14 @@ def _as_answer(transcript: Transcript) -> Answer:
     return Answer(transcript.case, transcript.repeat, SCORED, transcript.reply, verdict)
 
 
+def _offline(transcripts: Iterable[Transcript], scorer: Scorer) -> list[Answer]:
+    return [answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)]
+
+
 def _verdicts(
     transcripts: Sequence[Transcript], scorer: Scorer, pacing: Pacing, progress: Progress
 ) -> list[Verdict]:
-    answers = [
-        answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)
-    ]
+    answers = _offline(transcripts, scorer)
     verdicts = {answer.key: answer.verdict for answer in answers}
     if scorer.judge and (waiting := [answer for answer in answers if awaits_judge(answer.verdict)]):
         wait(
@@ -173,9 +175,7 @@ def _store(
     keyring = space.keyring(create=True)
     cases = with_ids([transcript.case for transcript in transcripts], keyring)
     transcripts = [replace(t, case=case) for t, case in zip(transcripts, cases, strict=True)]
-    answers = [
-        answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)
-    ]
+    answers = _offline(transcripts, scorer)
     now = datetime.now(UTC)
     info = RunInfo(
         name=name,
@@ -198,10 +198,9 @@ def _store(
             save_labels(
                 db, info, (Label(id_, n, FILE_REVIEWER, said, Queue.FILE, now) for id_, n, said in labelled)
             )
-            info = replace(info, corpus=corpus_fingerprint(runs.case_index(db, info), keyring))
-            runs.save_run(db, info)
+            texts.update(corpus=corpus_fingerprint(runs.case_index(db, info), keyring))
         wait(judge_stored(texts, scorer, pacing.concurrency, progress))
-        return runs.load_run(db, info)
+        return runs.load_run(db, texts.info)
 
 
 def rescore(
