@@ -217,6 +217,7 @@ def test_a_rejected_key_stops_the_run_once_and_does_not_use_up_the_name(cli, ser
     with FaultServer(lambda prompt: Raw(401, {"error": {"code": "invalid_api_key"}})) as wrong:
         assert cli(*run_arguments(wrong), code=3).err.count("Error:") == 1
     assert len(wrong.requests) <= 8
+    assert cli(*run_arguments(server), "--dry-run", "--json", code=0).json["requests"] == 100
     cli(*run_arguments(server), code=0)
 
 

@@ -107,7 +107,7 @@ def count_requests(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) 
             keyring = plan.workspace.keyring()
             cases = with_ids(plan.cases, keyring)
             info = runs.find_run(db, options.get("name") or _unused_name(db, plan, cases, keyring))
-        if info is None:
+        if info is None or _never_answered(db, info):
             return len(plan.cases) * (plan.repeats + SPARES * plan.confirmable)
         texts = RunTexts(db, keyring, info)
         _check_resumable(texts, plan, cases)
@@ -167,6 +167,11 @@ def _fingerprint(cases: Sequence[Case], keyring: Keyring) -> str:
     return corpus_fingerprint(((c.id, c.category, c.side, keyring.fingerprint(c)) for c in cases), keyring)
 
 
+def _never_answered(db: Database, info: RunInfo) -> bool:
+    """Such a run starts afresh, so that a mistyped address does not use up its name."""
+    return bool(info.model) and not runs.count_answers(db, info)
+
+
 def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyring) -> str:
     """The next of run-1, run-2…, unless the last of them is this same run, unfinished."""
     stored = {info.name: info for info in runs.list_runs(db)}
@@ -174,7 +179,7 @@ def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyr
     last = stored.get(f"run-{number - 1}")
     if last and not last.finished:
         wanted = (plan.subject.describe(keyring), plan.repeats, _fingerprint(cases, keyring))
-        if (last.settings, last.repeats, last.corpus) == wanted or not runs.count_answers(db, last):
+        if (last.settings, last.repeats, last.corpus) == wanted or _never_answered(db, last):
             return last.name
     return f"run-{number}"
 
@@ -182,8 +187,7 @@ def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyr
 def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequence[Case]) -> RunTexts:
     info = runs.find_run(db, name)
     with transaction(db):
-        if info and info.model and not runs.count_answers(db, info):
-            # Nothing was ever answered, so a mistyped address has not used up the name.
+        if info and _never_answered(db, info):
             runs.delete_run(db, info)
             info = None
         if info is None:
