@@ -44,9 +44,8 @@ class Pairing:
         self.at_risk: list[Pair] = []  # Unpaired, and worse if what is unresolved counts as a failure.
         self.recategorised: list[str] = []  # Paired, under the category that they have now.
         self.by_id = 0  # Cases whose content could not be compared.
-        self.unheeded: set[str] = (
-            set()
-        )  # Cases with a label that contradicts the scorer and could not be used.
+        # Cases with a label that contradicts the scorer and could not be used.
+        self.unheeded: set[str] = set()
         self.lost: dict[Side, Counter[Unpaired]] = {side: Counter() for side in Side}  # Of the baseline.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint

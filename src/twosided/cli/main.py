@@ -138,9 +138,8 @@ def _explain(stop: BaseException) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(
-        50_000
-    )  # Rows are many and hold no cycles: the default spends a tenth of the time looking.
+    # Rows are many and hold no cycles: the default spends a tenth of the time looking.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # An emoji must not crash a legacy code page.

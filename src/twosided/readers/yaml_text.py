@@ -29,9 +29,8 @@ def yaml_documents(name: str, text: str) -> list[object]:
         return _Builder(name, yaml.parse(text, Loader=_LOADER)).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "end of stream" in str(error.problem) else error.problem_mark
-        reason = (
-            str(error.problem).partition("'")[0].partition(", but")[0].strip()
-        )  # The rest quotes the text.
+        # The rest quotes the text.
+        reason = str(error.problem).partition("'")[0].partition(", but")[0].strip()
         raise InputError(
             f"{name}, line {mark.line + 1 if mark else 1}: this is not valid YAML ({reason}). "
             f"Indent with spaces, and line up the keys of a row. {_QUOTE_IT}"

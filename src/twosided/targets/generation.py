@@ -27,9 +27,8 @@ class Generator:
         self._ends = _end_tokens(self._model.generation_config, self._tokenizer)
         self._padding = next((i for i in (self._tokenizer.pad_token_id, *self._ends) if i is not None), 0)
         tags = {self._tokenizer.get_added_vocab().get(tag) for tag in _THINKING_TAGS}
-        self._hidden = (
-            set(self._tokenizer.all_special_ids) - tags
-        )  # The scorer needs to see where thinking ends.
+        # The scorer needs to see where thinking ends.
+        self._hidden = set(self._tokenizer.all_special_ids) - tags
         self._context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if not self._tokenizer.chat_template:
             log.warning("%s has no chat template, so it gets each case as plain text.", settings.model)

@@ -81,9 +81,8 @@ async def _ask(
                     commit()
 
         progress("Asking", 0, len(jobs))
-        asyncio.get_running_loop().call_later(
-            0.1, scorer.warm_up
-        )  # While the first requests are on their way.
+        # While the first requests are on their way.
+        asyncio.get_running_loop().call_later(0.1, scorer.warm_up)
         await work_through(jobs, handle, min(workers, len(jobs)))
 
 

@@ -20,7 +20,6 @@ def spare_inputs(output: str | Path | None, workspace: Workspace, *inputs: objec
 def _holds_a_corpus(path: Path, workspace: Workspace) -> bool:
     with suppress(TwosidedError):
         first, *_ = read_cases([path], ReadOptions(unseal=workspace.unseal))
-        return "scorer_outcome" not in (
-            first.metadata or ()
-        )  # Which marks rows that we exported with their text.
+        # That column marks rows that we exported with their text.
+        return "scorer_outcome" not in (first.metadata or ())
     return False

@@ -120,9 +120,8 @@ def _reply(result: _Result) -> Reply:
         return Reply(output or "", Stop.REFUSAL if response.is_refusal else stop)
     if stop is Stop.TOOL_CALL:
         return Reply(text_of(output.get("content")) if isinstance(output, dict) else "", stop)
-    return Reply(
-        json.dumps(output, ensure_ascii=False), stop
-    )  # Structured output, which promptfoo has parsed.
+    # Structured output, which promptfoo has parsed.
+    return Reply(json.dumps(output, ensure_ascii=False), stop)
 
 
 def _failure(error: str) -> Reply:
