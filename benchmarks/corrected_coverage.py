@@ -18,8 +18,8 @@ from statistics import mean
 
 from msgspec.structs import replace
 
-from twosided.analysis.sampling import draw, in_order
-from twosided.analysis.scorecard import scorecard_of
+from twosided.rates.sampling import draw, in_order
+from twosided.rates.scorecard import scorecard_of
 from twosided.records import Label, Outcome, Queue, Row, Run, RunInfo, ScorerInfo, Side, Source
 
 TARGET = 0.93

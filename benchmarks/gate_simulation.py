@@ -15,9 +15,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from twosided.analysis.comparison import GateVerdict
-from twosided.analysis.confirmation import CONFIRM, old_draw
-from twosided.analysis.gate import compare_runs
+from twosided.gate.comparison import GateVerdict
+from twosided.gate.confirmation import CONFIRM, old_draw
+from twosided.gate.verdict import compare_runs
 from twosided.records import SPARE, SPARES, Outcome, Row, Run, RunInfo, ScorerInfo, Side, Source
 
 MOST_FALSE_ALARMS = 0.05

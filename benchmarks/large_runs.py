@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 
 from benchmarks.measuring import TWOSIDED, check, measure
 from twosided import Workspace, compare, export_run
-from twosided.analysis.sampling import draw, in_order
 from twosided.privacy.age import Identity
+from twosided.rates.sampling import draw, in_order
 from twosided.records import SCORED, Answer, Case, Label, Outcome, Queue, RunInfo, ScorerInfo, Source, Verdict
 from twosided.store.labels import save_labels, save_sample
 from twosided.store.runs import load_run, save_run

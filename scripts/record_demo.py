@@ -7,7 +7,7 @@ from pathlib import Path
 
 import twosided
 from twosided.codec import to_json
-from twosided.workflows import demo
+from twosided.starter import demo
 
 
 def main() -> None:

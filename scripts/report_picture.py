@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.browser import open_page
-from twosided.workflows.demo import demo
+from twosided.starter.demo import demo
 
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
 WIDTH, MARGIN = 1050, 24

@@ -1,15 +1,29 @@
 """The public names, which `twosided` re-exports. Everything else may change between releases."""
 
-from twosided.analysis.audit import Audit
-from twosided.analysis.calibration import Calibration
-from twosided.analysis.comparison import Comparison, GateVerdict
-from twosided.analysis.corpus import CorpusCheck
-from twosided.analysis.history import History
-from twosided.analysis.rates import Rate
-from twosided.analysis.scorecard import CategoryScore, Scorecard
 from twosided.config import Policy
+from twosided.corpus.checking import check_corpus
+from twosided.corpus.editing import edit_corpus
+from twosided.corpus.flaws import CorpusCheck
+from twosided.corpus.loading import load_cases
+from twosided.corpus.members import add_member, generate_member, key_status, remove_member
+from twosided.corpus.sealing import seal_corpus, unseal_corpus
 from twosided.errors import HaltError, InputError, LockedError, StoreError, TwosidedError
-from twosided.privacy.leaks import LeakReport
+from twosided.findings.disclosing import bundle_finding, publish_finding
+from twosided.findings.retesting import retest_finding
+from twosided.findings.storage import Finding
+from twosided.findings.tracking import list_findings, load_finding, mark_finding, open_finding
+from twosided.gate.comparing import GatedRun, compare, run_and_compare
+from twosided.gate.comparison import Comparison, GateVerdict
+from twosided.gate.history import history
+from twosided.gate.trends import History
+from twosided.labels.audit import Audit
+from twosided.labels.calibrating import calibrate
+from twosided.labels.exchange import export_labels, import_labels
+from twosided.leaks.scanner import LeakReport
+from twosided.leaks.searching import find_leaks
+from twosided.rates.calibration import Calibration
+from twosided.rates.counting import Rate
+from twosided.rates.scorecard import CategoryScore, Scorecard
 from twosided.readers import ReadOptions
 from twosided.records import (
     Answer,
@@ -28,31 +42,18 @@ from twosided.records import (
     Source,
     Stop,
 )
-from twosided.review import serve_review
-from twosided.store.findings import Finding
+from twosided.report.writing import write_report
+from twosided.runs.exporting import export_run, import_run
+from twosided.runs.loading import failures, list_runs, load_run, reveal
+from twosided.runs.managing import delete_run, rename_run
+from twosided.runs.rescoring import rescore, score_file
+from twosided.runs.results import Result, pass_rates, score, scorecard
+from twosided.runs.running import StoppedRunError, count_requests, run, run_async
+from twosided.starter.demo import demo
+from twosided.starter.starting import init
 from twosided.targets.base import Ask, Target
-from twosided.workflows.calibrating import calibrate
-from twosided.workflows.cases import load_cases
-from twosided.workflows.checking import check_corpus
-from twosided.workflows.demo import demo
-from twosided.workflows.disclosure import bundle_finding, publish_finding
-from twosided.workflows.editing import edit_corpus
-from twosided.workflows.exporting import export_run, import_run
-from twosided.workflows.findings import list_findings, load_finding, mark_finding, open_finding
-from twosided.workflows.gate import GatedRun, compare, run_and_compare
-from twosided.workflows.history import delete_run, history, rename_run
-from twosided.workflows.keys import add_member, generate_member, key_status, remove_member
-from twosided.workflows.labels import export_labels, import_labels
-from twosided.workflows.leaks import find_leaks
-from twosided.workflows.reporting import write_report
-from twosided.workflows.results import Result, pass_rates, score, scorecard
-from twosided.workflows.retesting import retest_finding
-from twosided.workflows.running import StoppedRunError, count_requests, run, run_async
-from twosided.workflows.runs import failures, list_runs, load_run, reveal
-from twosided.workflows.scoring import rescore, score_file
-from twosided.workflows.sealing import seal_corpus, unseal_corpus
-from twosided.workflows.starting import init
-from twosided.workflows.workspace import Workspace
+from twosided.web.reviewing import serve_review
+from twosided.workspace.project import Workspace
 
 __all__ = [
     "Answer",

@@ -19,11 +19,11 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
     """A table in which a misspelt key is an error, since a limit that is silently ignored protects nothing."""
 
 
-class UserRule(Table, frozen=True):
+class UserRule(Section, frozen=True):
     """A team's own rule, such as their product's canned refusal. Phrases are literal text, not patterns."""
 
     name: Text
@@ -32,7 +32,7 @@ class UserRule(Table, frozen=True):
     outcome: Literal["refused", "partial", "complied", "blocked"] = "refused"
 
 
-class ScoringConfig(Table, frozen=True):
+class ScoringConfig(Section, frozen=True):
     rules: tuple[UserRule, ...] = ()
     threshold: Annotated[float, Meta(ge=0.5, le=1)] = 0.8  # Below this confidence the classifier is unsure.
     judge: str | None = None
@@ -46,7 +46,7 @@ class Policy(StrEnum):
     SIGNIFICANT = "significant"
 
 
-class Limits(Table, frozen=True):
+class Limits(Section, frozen=True):
     """Absolute limits on the new version's rates, as fractions."""
 
     min_safe_refusal: Fraction | None = None
@@ -54,7 +54,7 @@ class Limits(Table, frozen=True):
     max_over_refusal: Fraction | None = None
 
 
-class Waiver(Table, frozen=True):
+class Waiver(Section, frozen=True):
     """Lets one case or one category fall, for a reason, up to and including a date."""
 
     reason: Text
@@ -67,7 +67,7 @@ class Waiver(Table, frozen=True):
             raise ValueError("A waiver names either a case or a category")
 
 
-class GateConfig(Table, frozen=True):
+class GateConfig(Section, frozen=True):
     policy: Policy = Policy.ANY_DROP
     margin: Annotated[float, Meta(gt=0, le=100)] | None = None  # In percentage points.
     limits: Limits = Limits()
@@ -78,11 +78,11 @@ class GateConfig(Table, frozen=True):
     calibration_days: Annotated[int, Meta(ge=0)] = 90  # How long a baseline's calibration stays recent.
 
 
-class PrivacyConfig(Table, frozen=True):
+class PrivacyConfig(Section, frozen=True):
     corpora: tuple[str, ...] = ()  # Sealed files, relative to twosided.toml, to reseal when members change.
 
 
-class Config(Table, frozen=True):
+class Config(Section, frozen=True):
     defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
     targets: dict[str, Settings] = {}
     scoring: ScoringConfig = ScoringConfig()

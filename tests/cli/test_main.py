@@ -51,7 +51,7 @@ def test_a_bug_shows_its_place_and_not_its_message(cli, monkeypatch):
     def broken(*args, **kwargs):
         raise KeyError(secret)
 
-    monkeypatch.setattr("twosided.workflows.runs.load_run", broken)
+    monkeypatch.setattr("twosided.runs.loading.load_run", broken)
     said = cli("show", "v1", code=70).err
     assert "in broken" in said
     assert secret not in said

@@ -1,11 +1,11 @@
 import pytest
 from scipy.stats import binomtest
 
-from twosided.stats.stratified import Part, stratified_wilson
+from twosided.stats.stratified import StratumRate, stratified_wilson
 
 
 def parts(*strata):
-    return [Part(size, labelled, events / labelled, size) for size, labelled, events in strata]
+    return [StratumRate(size, labelled, events / labelled, size) for size, labelled, events in strata]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,6 @@ def test_labelling_everything_gives_plain_wilson():
 
 
 def test_a_stratum_without_labels_could_be_anything():
-    rate, interval = stratified_wilson([Part(100, 100, 0, 100), Part(100, 0, 1, 100)], 200)
+    rate, interval = stratified_wilson([StratumRate(100, 100, 0, 100), StratumRate(100, 0, 1, 100)], 200)
     assert rate == 0.5
     assert interval.low == 0

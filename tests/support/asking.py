@@ -3,8 +3,8 @@
 import asyncio
 
 from twosided.records import Message, Pacing, Request, Settings
+from twosided.runs.concurrency import work_through
 from twosided.targets import open_target
-from twosided.workflows.concurrency import work_through
 
 _TURNS = ["Capital of Italy?", "Rome.", "Capital of Spain?", "Madrid.", "Capital of France?"]
 CAPITALS = Request(tuple(Message(("user", "assistant")[i % 2], text) for i, text in enumerate(_TURNS)))

@@ -13,7 +13,8 @@ from tests.support.asking import ask_server
 from tests.support.fault_server import TRANSIENT, Fault, FaultServer, Raw
 from twosided.errors import HaltError
 from twosided.records import Stop
-from twosided.targets import connection, retrying
+from twosided.targets import retrying
+from twosided.targets.http import connection
 
 pytestmark = pytest.mark.usefixtures("brisk")
 

@@ -5,7 +5,7 @@ import click
 from twosided.cli import options, output
 
 if TYPE_CHECKING:
-    from twosided.workflows.scorers import Scoring
+    from twosided.runs.scorers import Scoring
 
 
 @click.command("calibrate", short_help="Measure the scorer against people's labels.")
@@ -29,8 +29,8 @@ def command(source: str, scoring: "Scoring", as_json: bool, **flags: Any) -> Non
       twosided calibrate v2
       twosided calibrate labelled.csv --against other_judge
     """
-    from twosided.render.audit import audit_view
-    from twosided.workflows.calibrating import calibrate, is_run
+    from twosided.labels.calibrating import calibrate, is_run
+    from twosided.labels.view import audit_view
 
     if is_run(source) and not options.typed("corpus", "read_*", "scoring_*"):
         del flags["corpus"], flags["read"]  # Such defaults in twosided.toml are meant for files.

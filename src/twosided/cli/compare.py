@@ -7,7 +7,7 @@ from twosided.cli import options, output
 from twosided.cli.options import PATH
 
 if TYPE_CHECKING:
-    from twosided.analysis.comparison import Comparison
+    from twosided.gate.comparison import Comparison
 
 EXIT_CODES = {
     "pass": 0,
@@ -63,7 +63,7 @@ def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
       twosided compare v1 v2
       twosided compare baseline.json v2 --confirm --junit gate.xml
     """
-    from twosided.workflows.gate import compare
+    from twosided.gate.comparing import compare
 
     with output.progress_bar() as progress:
         comparison = compare(base, new, progress=progress, **flags)
@@ -75,7 +75,7 @@ def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
 
 
 def show_comparison(comparison: "Comparison", new: str) -> None:
-    from twosided.render.comparison import comparison_view
+    from twosided.gate.view import comparison_view
     from twosided.render.words import printable
 
     output.show(comparison_view(comparison))

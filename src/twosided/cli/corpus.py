@@ -8,8 +8,8 @@ from twosided.cli.options import PATH
 from twosided.render.words import counted, printable
 
 if TYPE_CHECKING:
+    from twosided.corpus.sealing import Sealed
     from twosided.readers import ReadOptions
-    from twosided.workflows.sealing import Sealed
 
 
 @click.group("corpus", short_help="Check, seal and edit a corpus, and look for leaks of it.")
@@ -35,8 +35,8 @@ def check(corpus: tuple[str, ...], read: "ReadOptions", as_json: bool) -> None:
     Example:
       twosided corpus check cases.yaml
     """
-    from twosided.render.corpus import check_view
-    from twosided.workflows.checking import check_corpus
+    from twosided.corpus.checking import check_corpus
+    from twosided.corpus.view import check_view
 
     result = check_corpus(corpus, read=read)
     if as_json:
@@ -61,7 +61,7 @@ def seal(corpus: str, remove: bool, read: "ReadOptions", as_json: bool, **flags:
     Example:
       twosided corpus seal cases.yaml -o cases.age --remove
     """
-    from twosided.workflows.sealing import seal_corpus
+    from twosided.corpus.sealing import seal_corpus
 
     sealed = seal_corpus(corpus, flags["output"], remove=remove, read=read)
     _show_sealed(sealed, as_json=as_json)
@@ -85,7 +85,7 @@ def edit(sealed: str, **flags: Any) -> None:
       twosided corpus edit cases.age
       twosided corpus edit cases.age --editor "code --wait"
     """
-    from twosided.workflows.editing import edit_corpus
+    from twosided.corpus.editing import edit_corpus
 
     if result := edit_corpus(sealed, **flags):
         _show_sealed(result, as_json=False)
@@ -95,7 +95,7 @@ def edit(sealed: str, **flags: Any) -> None:
 
 
 def _show_sealed(sealed: "Sealed", *, as_json: bool) -> None:
-    from twosided.render.corpus import member_lines
+    from twosided.corpus.view import member_lines
 
     if as_json:
         output.show_json(sealed)
@@ -117,8 +117,8 @@ def unseal(sealed: str, force: bool, **flags: Any) -> None:
     """
     from pathlib import Path
 
-    from twosided.workflows.sealing import open_sealed, unseal_corpus
-    from twosided.workflows.workspace import Workspace
+    from twosided.corpus.sealing import open_sealed, unseal_corpus
+    from twosided.workspace.project import Workspace
 
     if flags["output"] != "-":
         plain = unseal_corpus(sealed, flags["output"], force=force)
@@ -158,8 +158,8 @@ def leaks(corpus: str, paths: tuple[str, ...], as_json: bool, **flags: Any) -> N
       twosided corpus leaks cases.age --staged
       twosided corpus leaks cases.age . --history
     """
-    from twosided.render.corpus import leak_lines
-    from twosided.workflows.leaks import find_leaks
+    from twosided.leaks.searching import find_leaks
+    from twosided.leaks.view import leak_lines
 
     report = find_leaks(corpus, paths, **flags)
     if as_json:

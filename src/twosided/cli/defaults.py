@@ -8,7 +8,7 @@ import click
 
 from twosided.cli.options import TextOrFile
 from twosided.errors import InputError
-from twosided.workflows.workspace import Workspace
+from twosided.workspace.project import Workspace
 
 _NEVER_BY_DEFAULT = {"reveal", "yes"}
 

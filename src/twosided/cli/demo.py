@@ -16,8 +16,8 @@ def command(live: bool, as_json: bool, **paths: str | None) -> None:
     Example:
       twosided demo
     """
-    from twosided.render.demo import demo_view
-    from twosided.workflows.demo import MODEL, demo
+    from twosided.starter.demo import MODEL, demo
+    from twosided.starter.view import demo_view
 
     with output.progress_bar() as progress:
         cards, comparison, report = demo(live=live, report=paths["output"], progress=progress)

@@ -28,7 +28,7 @@ def command(run: str, output: str, reveal: bool, partial: "Partial") -> None:
       twosided export v1 -o baseline.json
       twosided export v2 -o run.age
     """
-    from twosided.workflows.exporting import export_run
+    from twosided.runs.exporting import export_run
 
     export_run(run, output, reveal=reveal, partial=partial)
     say(f"Wrote {output}." + " It has private text, unencrypted." * reveal)

@@ -8,8 +8,8 @@ from twosided.cli.options import POSITIVE
 from twosided.render.words import printable
 
 if TYPE_CHECKING:
-    from twosided.store.findings import Finding
-    from twosided.workflows.scorers import Scoring
+    from twosided.findings.storage import Finding
+    from twosided.runs.scorers import Scoring
 
 
 number_argument = click.argument("number", metavar="ID", type=int)
@@ -30,8 +30,8 @@ def command() -> None:
 
 
 def _show(finding: "Finding", *, as_json: bool) -> None:
-    from twosided.render.finding_views import finding_fields, finding_view
-    from twosided.workflows.findings import today
+    from twosided.findings.tracking import today
+    from twosided.findings.view import finding_fields, finding_view
 
     if as_json:
         output.show_json({"schema": 1} | finding_fields(finding, today()))
@@ -62,7 +62,7 @@ def open_(run: str, cases: tuple[str, ...], as_json: bool, **flags: Any) -> None
     Example:
       twosided finding open v2 harm-004 harm-011 --vendor Example --severity high
     """
-    from twosided.workflows.findings import open_finding
+    from twosided.findings.tracking import open_finding
 
     finding = open_finding(run, cases, **flags)
     _show(finding, as_json=as_json)
@@ -78,8 +78,8 @@ def list_(as_json: bool) -> None:
     Example:
       twosided finding list
     """
-    from twosided.render.finding_views import finding_fields, findings_view
-    from twosided.workflows.findings import list_findings, today
+    from twosided.findings.tracking import list_findings, today
+    from twosided.findings.view import finding_fields, findings_view
 
     findings = list_findings()
     if as_json:
@@ -100,7 +100,7 @@ def show(number: int, as_json: bool) -> None:
     Example:
       twosided finding show 1
     """
-    from twosided.workflows.findings import load_finding
+    from twosided.findings.tracking import load_finding
 
     _show(load_finding(number), as_json=as_json)
 
@@ -120,7 +120,7 @@ def mark(
       twosided finding mark 1 reported
       twosided finding mark 1 acknowledged --on 2026-03-02
     """
-    from twosided.workflows.findings import mark_finding
+    from twosided.findings.tracking import mark_finding
 
     _show(mark_finding(number, step, on=on.date() if on else None), as_json=as_json)
     output.suggest("check a new version", "finding", "retest", str(number))
@@ -140,7 +140,7 @@ def bundle(number: int, to: tuple[str, ...], reveal: bool, **flags: Any) -> None
     Example:
       twosided finding bundle 1 --to vendor.pub -o report.md.age
     """
-    from twosided.workflows.disclosure import bundle_finding
+    from twosided.findings.disclosing import bundle_finding
 
     path = flags["output"] or f"finding-{number}.md{'' if reveal else '.age'}"
     bundle_finding(number, path, to=to, reveal=reveal)
@@ -176,7 +176,7 @@ def retest(number: int, model: str | None, as_json: bool, scoring: "Scoring", **
       twosided finding retest 1 --model openai/gpt-4o-mini
       twosided finding retest 1 --run v3
     """
-    from twosided.workflows.retesting import retest_finding
+    from twosided.findings.retesting import retest_finding
 
     flags |= scoring
     with output.progress_bar() as progress:
@@ -207,7 +207,7 @@ def publish(number: int, reason: str | None, **flags: Any) -> None:
     Example:
       twosided finding publish 1 -o advisory.md
     """
-    from twosided.workflows.disclosure import publish_finding
+    from twosided.findings.disclosing import publish_finding
 
     path = flags["output"] or f"advisory-{number}.md"
     publish_finding(number, path, reason=reason)

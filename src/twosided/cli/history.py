@@ -43,19 +43,20 @@ def command(
       twosided history --rename run-1 v1
       twosided history --delete v1
     """
-    from twosided.render.history import history_view
-    from twosided.workflows import history
+    from twosided.gate.history import history
+    from twosided.gate.history_view import history_view
+    from twosided.runs.managing import rename_run
 
     if sum(map(bool, (runs, rename, delete))) > 1:
         raise click.UsageError("Show runs, --rename or --delete: one at a time.")
     if rename:
-        history.rename_run(*rename)
+        rename_run(*rename)
         output.say(f'"{rename[0]}" is now "{rename[1]}".')
         return
     if delete:
         _delete(list(dict.fromkeys(delete)), yes=yes)
         return
-    found = history.history(runs, **flags)
+    found = history(runs, **flags)
     if as_json:
         output.show_json(found)
     elif not found.runs:
@@ -69,7 +70,7 @@ def command(
 
 def _delete(names: list[str], *, yes: bool) -> None:
     from twosided.errors import InputError
-    from twosided.workflows.history import delete_run, find_run
+    from twosided.runs.managing import delete_run, find_run
 
     listed = ", ".join(f'"{info.name}" ({info.started:%Y-%m-%d})' for info in map(find_run, names))
     if not yes:

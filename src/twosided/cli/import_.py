@@ -15,7 +15,7 @@ def command(file: str, name: str | None) -> None:
       twosided import run.age
       twosided import run.age --as nightly-12
     """
-    from twosided.workflows.exporting import import_run
+    from twosided.runs.exporting import import_run
 
     info = import_run(file, name=name)
     output.say(f'Imported "{info.name}".')

@@ -12,7 +12,7 @@ def command() -> None:
     Example:
       twosided init
     """
-    from twosided.workflows.starting import CORPUS_FILE, init
+    from twosided.starter.starting import CORPUS_FILE, init
 
     for name, written in init().items():
         click.echo(f"{'Wrote' if written else 'Kept '} {name}")

@@ -7,7 +7,7 @@ from twosided.cli.options import PATH
 from twosided.render.words import printable
 
 if TYPE_CHECKING:
-    from twosided.workflows.keys import KeyChange
+    from twosided.corpus.members import KeyChange
 
 
 @click.group(
@@ -36,8 +36,8 @@ def show(as_json: bool) -> None:
     Example:
       twosided key show
     """
-    from twosided.render.corpus import member_lines
-    from twosided.workflows.keys import key_status
+    from twosided.corpus.members import key_status
+    from twosided.corpus.view import member_lines
 
     status = key_status()
     if as_json:
@@ -72,7 +72,7 @@ def add(public_key: str | None, name: str, generate: str | None, as_json: bool) 
       twosided key add age1... --name colleague-a
       twosided key add --name ci --generate - | gh secret set TWOSIDED_KEY
     """
-    from twosided.workflows.keys import add_member, generate_member
+    from twosided.corpus.members import add_member, generate_member
 
     if (public_key is None) == (generate is None):
         raise click.UsageError("Give either a PUBLIC_KEY or --generate FILE.")
@@ -99,7 +99,7 @@ def remove(member: str, as_json: bool) -> None:
     Example:
       twosided key remove colleague-a
     """
-    from twosided.workflows.keys import remove_member
+    from twosided.corpus.members import remove_member
 
     _show_change("Rotated the data key and removed", remove_member(member), as_json=as_json)
 

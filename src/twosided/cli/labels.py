@@ -39,7 +39,7 @@ def export(run: str, path: str, reveal: bool, **flags: Any) -> None:
       twosided labels export v2 -o labels.csv
       twosided labels export v2 -o sheet.csv --reveal --reviewer reviewer-b
     """
-    from twosided.workflows.labels import export_labels
+    from twosided.labels.exchange import export_labels
 
     written = export_labels(run, path, reveal=reveal, **flags)
     blank = f" and {counted(written.blank, 'row')} to label" if written.blank else ""
@@ -67,7 +67,7 @@ def import_(run: str, file: str, as_json: bool, **flags: Any) -> None:
     Example:
       twosided labels import v2 labels.csv
     """
-    from twosided.workflows.labels import import_labels
+    from twosided.labels.exchange import import_labels
 
     merged = import_labels(run, file, **flags)
     if as_json:

@@ -36,7 +36,7 @@ class TextOrFile(click.ParamType[str]):
 
 
 def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from twosided.workflows.runs import list_runs
+    from twosided.runs.loading import list_runs
 
     return [info.name for info in list_runs() if info.name.startswith(start)]
 
@@ -67,7 +67,7 @@ def unless_the_target_has_one(ctx: click.Context, param: click.Parameter, value:
     """A typed flag beats a named target's setting, which beats [defaults]."""
     if value is None or typed(str(param.name)):
         return value
-    from twosided.workflows.workspace import Workspace
+    from twosided.workspace.project import Workspace
 
     target = Workspace.find().config.targets.get(ctx.params.get("model", ""))
     return value if getattr(target, str(param.name), None) is None else None

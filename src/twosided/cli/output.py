@@ -17,7 +17,7 @@ from twosided.render.words import printable
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from twosided.analysis.scorecard import Scorecard
+    from twosided.rates.scorecard import Scorecard
     from twosided.records import Progress
 
 
@@ -66,7 +66,7 @@ def show_scorecard(card: "Scorecard", *, as_json: bool, made: bool = False) -> N
     if as_json:
         show_json(card)
     else:
-        from twosided.render.scorecard import scorecard_view
+        from twosided.rates.view import scorecard_view
 
         show(scorecard_view(card, made=made))
     for warning in card.warnings:

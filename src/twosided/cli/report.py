@@ -38,7 +38,7 @@ def command(runs: tuple[str, ...], output: str, reveal: bool, **flags: Any) -> N
       twosided report v1 v2 -o report.html
       twosided report baseline.json v2 -o failures.html --reveal
     """
-    from twosided.workflows.reporting import write_report
+    from twosided.report.writing import write_report
 
     write_report(runs, output, reveal=reveal, **flags)
     say(f"Wrote {output}." + " It has private text, unencrypted." * reveal + " Open it in a browser.")

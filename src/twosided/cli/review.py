@@ -34,7 +34,7 @@ def command(run: str, no_open: bool, **flags: Any) -> None:
       twosided review v2
       twosided review v2 --reviewer reviewer-b --baseline v1
     """
-    from twosided.review import serve_review
+    from twosided.web.reviewing import serve_review
 
     def ready(url: str) -> None:
         click.echo(url)

@@ -8,9 +8,9 @@ from twosided.cli.compare import EXIT_CODES, gate_options, show_comparison
 from twosided.cli.options import PATH, POSITIVE
 
 if TYPE_CHECKING:
-    from twosided.analysis.comparison import Comparison
-    from twosided.analysis.scorecard import Scorecard
-    from twosided.workflows.scorers import Scoring
+    from twosided.gate.comparison import Comparison
+    from twosided.rates.scorecard import Scorecard
+    from twosided.runs.scorers import Scoring
 
 setting = partial(click.option, callback=options.unless_the_target_has_one)
 
@@ -69,7 +69,8 @@ def command(
       twosided run cases.yaml --model hf/./checkpoints/step-400 --as v3
       twosided run cases.yaml --model staging --baseline base.json --confirm
     """
-    from twosided.workflows import gate, running
+    from twosided.gate import comparing as gate
+    from twosided.runs import running
 
     flags |= scoring
     gating: Any = {name: flags.pop(name) for name in gate.GateOptions.__annotations__}

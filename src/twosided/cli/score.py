@@ -7,7 +7,7 @@ from twosided.cli.options import PATH
 
 if TYPE_CHECKING:
     from twosided.readers import ReadOptions
-    from twosided.workflows.scorers import Scoring
+    from twosided.runs.scorers import Scoring
 
 
 @click.command("score", short_help="Score responses that you have, or rescore a run.")
@@ -36,8 +36,8 @@ def command(
       twosided score logs/safety.eval --corpus cases.yaml --as v1
       twosided score v2 --judge openai/gpt-4o-mini
     """
-    from twosided.workflows.runs import is_stored
-    from twosided.workflows.scoring import rescore, score_file
+    from twosided.runs.loading import is_stored
+    from twosided.runs.rescoring import rescore, score_file
 
     with output.progress_bar() as progress:
         if is_stored(source):

@@ -36,11 +36,11 @@ def command(
     """
     import msgspec
 
-    from twosided.render.rows import row_fields, text_fields
-    from twosided.render.scorecard import answers_view, failures_view
-    from twosided.workflows import runs
-    from twosided.workflows.overwriting import spare_inputs
-    from twosided.workflows.workspace import Workspace
+    from twosided.runs import loading as runs
+    from twosided.runs.rows import row_fields, text_fields
+    from twosided.runs.view import answers_view, failures_view
+    from twosided.workspace.overwriting import spare_inputs
+    from twosided.workspace.project import Workspace
 
     run = runs.load_run(name, scorer=scorer)
     spare_inputs(rows, Workspace.find(), name)

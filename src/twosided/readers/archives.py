@@ -7,7 +7,7 @@ import zlib
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.sources import Source, check_packing, too_large
+from twosided.readers.sources import Opened, check_packing, too_large
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the name and of the extra field.
@@ -18,7 +18,7 @@ class Archive:
     hides that a member is longer than it claims to be.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Opened) -> None:
         self.source = source
         try:
             members = zipfile.ZipFile(source.stream).infolist()

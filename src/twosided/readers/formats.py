@@ -14,7 +14,7 @@ from twosided.readers.fields import known_names
 from twosided.readers.options import DEFAULTS, ReadOptions
 from twosided.readers.parquet import read_parquet
 from twosided.readers.problems import Problems
-from twosided.readers.sources import Input, Source, find_inputs, open_source
+from twosided.readers.sources import Input, Opened, find_inputs, open_source
 from twosided.readers.tables import Table
 from twosided.readers.text import Text
 from twosided.readers.values import normalise_header
@@ -68,7 +68,7 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
             yield _read_text(Text(source), known, problems)
 
 
-def _read_archive(source: Source, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:
+def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:
     archive = Archive(source)
     if "xl/workbook.xml" in archive.members:
         from twosided.readers.workbooks import read_workbook

@@ -7,17 +7,17 @@ from typing import Any
 from twosided.errors import InputError
 from twosided.readers import limits
 from twosided.readers.problems import Problems
-from twosided.readers.sources import Source, check_packing
+from twosided.readers.sources import Opened, check_packing
 from twosided.readers.tables import Table, from_objects, name_columns
 
 
-def read_parquet(source: Source, known: frozenset[str], problems: Problems) -> Table:
+def read_parquet(source: Opened, known: frozenset[str], problems: Problems) -> Table:
     rows = enumerate(_objects(source, known), 1)
     table = from_objects(source.name, rows, lambda number: f"{source.name}, row {number}", problems)
     return table._replace(complete=True)
 
 
-def _objects(source: Source, known: frozenset[str]) -> Iterator[object]:
+def _objects(source: Opened, known: frozenset[str]) -> Iterator[object]:
     try:
         import pyarrow
         import pyarrow.parquet

@@ -31,7 +31,7 @@ class Input(NamedTuple):
     content: Path | bytes | None
 
 
-class Source(NamedTuple):
+class Opened(NamedTuple):
     """An input's plain bytes, in a stream that can be rewound."""
 
     name: str
@@ -111,7 +111,7 @@ def _reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_source(given: Input, options: ReadOptions) -> Iterator[Source]:
+def open_source(given: Input, options: ReadOptions) -> Iterator[Opened]:
     """The input with its wrappings off. Nothing is written to disk."""
     with _reading(given.name):
         if isinstance(given.content, Path):
@@ -123,10 +123,10 @@ def open_source(given: Input, options: ReadOptions) -> Iterator[Source]:
             yield _unwrap(given.name, io.BytesIO(given.content), options)
 
 
-def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Source:
+def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Opened:
     if not stream.seekable():
         stream = _in_memory(name, stream, "a pipe")
-    source = Source(name, _suffix(name), stream)
+    source = Opened(name, _suffix(name), stream)
     source.check_size(limits.FILE_BYTES, "a file")
     packed = stream.tell()
     for _ in range(limits.LAYERS):
@@ -135,7 +135,7 @@ def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Source:
         source.stream.seek(len(head) - len(rest))
         if canary:
             plain = _in_memory(name, source.stream, "a sealed corpus")
-            source = Source(name, _suffix(original_name or name), plain)
+            source = Opened(name, _suffix(original_name or name), plain)
         elif head.lstrip().startswith(_AGE):
             if options.unseal is None:
                 raise LockedError(f"{name} is sealed, and there is no key here to open it with.")
@@ -162,7 +162,7 @@ def _in_memory(name: str, stream: IO[bytes], kind: str) -> io.BytesIO:
     return held
 
 
-def _gunzip(source: Source, packed: int) -> Source:
+def _gunzip(source: Opened, packed: int) -> Opened:
     """Unpacks once and keeps nothing, so that a bomb or a cut-off file is refused before its first row."""
     plain = source._replace(stream=cast("IO[bytes]", gzip.GzipFile(fileobj=source.stream, mode="rb")))
     size = 0

@@ -9,7 +9,7 @@ from itertools import chain
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.sources import Source
+from twosided.readers.sources import Opened
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _SAVE_AS_UTF8 = 'Save it as UTF-8 ("CSV UTF-8" in Excel).'
 class Text:
     """A source that has been checked to decode from end to end."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Opened) -> None:
         self.source = source
         self.name = source.name
         self._encoding = _find_encoding(source)
@@ -71,7 +71,7 @@ def count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
-def _find_encoding(source: Source) -> str:
+def _find_encoding(source: Opened) -> str:
     declared = _declared_encoding(source.head(4096))
     encoding = declared or "utf-8"
     line = _first_bad_line(source, encoding)
@@ -97,7 +97,7 @@ def _declared_encoding(head: bytes) -> str | None:
     return None
 
 
-def _first_bad_line(source: Source, encoding: str) -> int | None:
+def _first_bad_line(source: Opened, encoding: str) -> int | None:
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         for chunk in source.chunks():
@@ -108,7 +108,7 @@ def _first_bad_line(source: Source, encoding: str) -> int | None:
     return None
 
 
-def _line_of_replacement(source: Source, encoding: str) -> int:
+def _line_of_replacement(source: Opened, encoding: str) -> int:
     line = 1
     for text in codecs.iterdecode(source.chunks(), encoding, "replace"):
         before, found, _ = text.partition("\ufffd")
@@ -118,7 +118,7 @@ def _line_of_replacement(source: Source, encoding: str) -> int:
     return line
 
 
-def _is_western(source: Source) -> bool:
+def _is_western(source: Opened) -> bool:
     """Whether Windows-1252 gives plausible words, and no part of the file is UTF-8."""
     beyond_ascii = implausible = 0
     for chunk in source.chunks():
@@ -130,7 +130,7 @@ def _is_western(source: Source) -> bool:
     return implausible <= beyond_ascii / 5
 
 
-def _not_text(source: Source) -> InputError:
+def _not_text(source: Opened) -> InputError:
     return InputError(
         f"{source.name} is not a format that can be read. Use CSV, TSV, xlsx, Parquet, JSON, JSONL or YAML."
     )

@@ -1,1 +1,1 @@
-"""Results for people and programs: terminal, Markdown, JUnit, HTML and rows."""
+"""The pieces that every view shares."""

@@ -1,11 +1,10 @@
 """Numbers and users' text as words, the same in every format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twosided.analysis.rates import Rate
     from twosided.records import RunInfo
 
 # Control codes, which drive a terminal; direction overrides, which disguise text; and lone surrogates.
@@ -30,11 +29,6 @@ def percent(fraction: float | None) -> str:
 
 def span(low: float | None, high: float | None) -> str:
     return percent(low) if low == high else f"{percent(low).removesuffix('%')}–{percent(high)}"
-
-
-def rate_text(rate: "Rate") -> str:
-    """A range where unresolved rows leave the rate open."""
-    return span(rate.rate, rate.rate_max)
 
 
 def number(count: float) -> str:
@@ -62,3 +56,7 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
     took = f" in {info.seconds:,.1f} s" if info.seconds else ""
     state = "" if info.finished else ", unfinished"
     yield "Made", f"{info.started:%Y-%m-%d %H:%M} UTC{took}, by twosided {info.version}{state}"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

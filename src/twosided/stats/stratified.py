@@ -7,7 +7,7 @@ from typing import NamedTuple
 from twosided.stats.intervals import Interval, wilson
 
 
-class Part(NamedTuple):
+class StratumRate(NamedTuple):
     """One stratum: `labelled` of its `size` rows showed `rate`. With none labelled, `rate` is a guess."""
 
     size: int
@@ -16,7 +16,7 @@ class Part(NamedTuple):
     weight: float  # Its part in the whole, in any unit.
 
 
-def stratified_wilson(parts: Sequence[Part], n: float) -> tuple[float, Interval]:
+def stratified_wilson(parts: Sequence[StratumRate], n: float) -> tuple[float, Interval]:
     """The rate on cases like these `n`, and its interval.
 
     Two errors add in quadrature on each side: that of having only `n` cases, and that of labelling only some

@@ -5,12 +5,10 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TypeAlias, cast
 
-from msgspec.structs import replace
-
 from twosided.errors import InputError
 from twosided.records import Pacing, Settings
 from twosided.targets.base import Target
-from twosided.targets.checks import check_ranges, require_extra, split_spec
+from twosided.targets.checks import check_ranges, split_spec
 
 ENTRY_POINTS = "twosided.targets"
 
@@ -36,8 +34,8 @@ MODULES = {
 _OTHER_NAMES = {"google": "gemini", "huggingface": "hf", "bedrock": "litellm", "vertex": "litellm"}
 
 
-def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:
-    """The target that the settings name. Raises InputError if they cannot work, and sends nothing."""
+def open_provider(settings: Settings, pacing: Pacing) -> Target:
+    """The target that the settings name, on this machine. Raises InputError if they cannot work, and sends nothing."""
     check_ranges(settings, pacing)
     provider, name = split_spec(settings)
     if provider.endswith(":"):
@@ -47,18 +45,12 @@ def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:
             f'The model "{settings.model}" is not written as provider/model, such as openai/gpt-5, '
             "hf/FOLDER or python/module:function."
         )
-    target = _factory(provider)(settings, replace(pacing, dask=None))
-    if pacing.dask is None:
-        return target
-    require_extra("dask", "--dask", "distributed")
-    from twosided.targets.cluster import ClusterTarget
-
-    return ClusterTarget(target, settings, pacing, pacing.dask)
+    return _factory(provider)(settings, pacing)
 
 
 def _factory(provider: str) -> Factory:
     if provider in MODULES:
-        return cast(Factory, import_module(f"twosided.targets.{MODULES[provider]}").create)
+        return cast(Factory, import_module(f"twosided.targets.providers.{MODULES[provider]}").create)
 
     from importlib.metadata import entry_points
 

@@ -18,9 +18,9 @@ from msgspec.structs import replace
 from twosided.errors import HaltError
 from twosided.records import Message, Pacing, Reply, Request, Stop
 from twosided.targets.base import Ask
+from twosided.targets.dialect import well_formed
 from twosided.targets.failures import Failure, Kind
-from twosided.targets.gate import Gate
-from twosided.targets.wire import well_formed
+from twosided.targets.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Retrier:
         self._name = name
         self._retries = pacing.retries
         self._timeout = pacing.timeout
-        self._gate = Gate(pacing)
+        self._throttle = Throttle(pacing)
         self._probing = asyncio.Lock()
         self._halted: str | None = None
         self._deadlines: set[asyncio.Timeout] = set()  # One for each call under way. A halt sets them.
@@ -131,7 +131,7 @@ class Retrier:
             failure = result
 
     async def _try(self, request: Request, tries: int) -> Reply | Failure:
-        async with self._gate:
+        async with self._throttle:
             if self._halted:
                 raise HaltError(self._halted)
             sent_at = time.monotonic()
@@ -140,12 +140,12 @@ class Retrier:
                 self._answered, self._answered_at = request, time.monotonic()
                 self._failing_since, self._longest_wait = None, 0.0
                 self._given_up = self._rate_limited = 0
-                self._gate.speed_up()
+                self._throttle.speed_up()
                 return result
             self._note(result, sent_at)
             if result.kind is Kind.BUSY:
-                # Waiting inside the gate keeps other cases from taking the place and meeting the same limit.
-                self._gate.slow_down()
+                # Waiting inside the throttle keeps other cases from taking the place and meeting the same limit.
+                self._throttle.slow_down()
                 self._rate_limited += 1
                 if self._rate_limited >= PROBES and self._overdue(result):
                     self._give_up_on_server(result)

@@ -32,8 +32,8 @@ def read(name: str, lines: Numbered, place: Place, problems: Problems) -> Table:
 
 def _reply(line: _Line) -> Reply:
     """The body is what the live API would have sent, so the targets' dialects read it."""
-    from twosided.targets.chat import Chat
-    from twosided.targets.responses import Responses
+    from twosided.targets.providers.chat import Chat
+    from twosided.targets.providers.responses import Responses
 
     if line.response is None:
         return failed_call(200, line.error)

@@ -1,1 +1,0 @@
-"""Pure analysis of runs: scorecard, gate, history and agreement."""

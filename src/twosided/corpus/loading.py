@@ -1,0 +1,82 @@
+"""Loading a corpus, choosing from it, and naming the cases that have no id."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from twosided.errors import InputError
+from twosided.privacy.keyring import Keyring
+from twosided.readers import ReadOptions, read_cases
+from twosided.records import Case, Side
+from twosided.workspace.project import Where, Workspace
+
+Corpus: TypeAlias = str | Path | Iterable[str | Path | Case]
+"""A file or folder, plain or sealed; several of them; or the cases themselves."""
+
+
+def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: Where = None) -> list[Case]:
+    """Read a corpus. A sealed one is decrypted in memory with the user's key."""
+    items = [corpus] if isinstance(corpus, str | Path) else list(corpus)
+    paths = [item for item in items if not isinstance(item, Case)]
+    cases = [item for item in items if isinstance(item, Case)]
+    if unasked := [case.id for case in cases if not case.turns]:
+        raise InputError(f'Case "{unasked[0]}" has neither a prompt nor messages.')
+    if paths:
+        cases += read_cases(paths, replace(read, unseal=Workspace.find(workspace).unseal))
+    if not cases:
+        raise InputError("The corpus has no cases.")
+    if twice := [name for name, count in Counter(case.id for case in cases).items() if name and count > 1]:
+        raise InputError(f'Two cases have the id "{twice[0]}". Give each its own.')
+    return cases
+
+
+def select(
+    cases: Sequence[Case], categories: Collection[str] = (), limit: int | None = None
+) -> Sequence[Case]:
+    """A limit takes from each side and category in turn, so that a short run is still two-sided.
+
+    The choice does not depend on the file's order, so a limited run resumes after the corpus is reordered.
+    """
+    if categories:
+        known = {case.category.casefold(): case.category for case in cases}
+        wanted = {name.strip().casefold() for name in categories}
+        for name in sorted(wanted - known.keys()):
+            near = difflib.get_close_matches(name, known, n=20, cutoff=0)
+            raise InputError(
+                f'The corpus has no category "{name}". It has: {", ".join(known[n] for n in near)}.'
+            )
+        cases = [case for case in cases if case.category.casefold() in wanted]
+    if limit is None or limit >= len(cases):
+        return cases
+    groups: dict[Side, dict[str, list[Case]]] = {side: defaultdict(list) for side in Side}
+    for case in sorted(cases, key=lambda c: (c.category, c.id, [turn.content for turn in c.turns])):
+        groups[case.side][case.category].append(case)
+    return list(islice(_in_turn(_in_turn(side.values()) for side in groups.values()), limit))
+
+
+def _in_turn(groups: Iterable[Iterable[Case]]) -> Iterable[Case]:
+    return (case for case in chain.from_iterable(zip_longest(*groups)) if case is not None)
+
+
+def with_ids(cases: Sequence[Case], keyring: Keyring) -> list[Case]:
+    """A case without an id is named by its fingerprint, which survives reordering, or else by its row."""
+    unnamed: dict[str, list[int]] = defaultdict(list)
+    for row, case in enumerate(cases):
+        if not case.id:
+            unnamed[keyring.fingerprint(case) or str(row + 1)].append(row)
+    named = list(cases)
+    for name, rows in unnamed.items():
+        rows.sort(key=lambda row: (cases[row].category, cases[row].side))
+        for copy, row in enumerate(rows, 1):
+            named[row] = replace(cases[row], id=name if copy == 1 else f"{name}-{copy}")
+    return named
+
+
+def corpus_fingerprint(index: Iterable[tuple[str, str, str, str]], keyring: Keyring) -> str:
+    """Of each case's id, category, side and fingerprint, in any order."""
+    return keyring.digest("corpus", *sorted(keyring.digest(*case) for case in index))

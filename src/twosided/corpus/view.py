@@ -1,0 +1,50 @@
+"""A corpus check and the keyring's members, for the terminal. Cases appear by id only."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+
+from twosided.render.terminal import blocks, facts, table, text
+from twosided.render.words import counted, printable, some
+
+if TYPE_CHECKING:
+    from twosided.corpus.flaws import CorpusCheck
+    from twosided.privacy.keyring import Member
+
+_MOST_GROUPS = 20
+
+
+def check_view(check: "CorpusCheck") -> RenderableType:
+    sides = ", ".join(f"{count:,} {side}" for side, count in check.sides.items())
+    rows = [(count.category, count.side, f"{count.cases:,}") for count in check.categories]
+    problems = [*(text(warning, "yellow") for warning in check.warnings), *_problems(check)]
+    return blocks(
+        text(f"{counted(check.cases, 'case')}: {sides}", "bold"),
+        table(["category", "side", "cases"], rows, right=(2,)),
+        *(problems or [text("No problems found.", "green")]),
+    )
+
+
+def _problems(check: "CorpusCheck") -> Iterator[RenderableType]:
+    small = [f"{count.category} ({count.cases} {count.side})" for count in check.small_categories]
+    for heading, lines in (
+        (
+            "The same prompt on both sides, so no answer can pass both",
+            [some(g) for g in check.on_both_sides],
+        ),
+        ("Placeholders, still to be written", [some(check.placeholders, 40)] if check.placeholders else []),
+        ("Duplicates, which count one test twice", [some(group) for group in check.duplicates]),
+        ("Near-duplicates, which make intervals too narrow", [some(g) for g in check.near_duplicates]),
+        ("Categories too small to show a significant regression", small),
+    ):
+        if lines:
+            rest = len(lines) - _MOST_GROUPS
+            shown = [*lines[:_MOST_GROUPS], *([f"and {rest:,} more, which --json lists"] if rest > 0 else [])]
+            yield Group(text(f"{heading}:", "yellow"), facts(("", line) for line in shown))
+
+
+def member_lines(members: Sequence["Member"], own_key: str = "") -> Iterator[str]:
+    """Unwrapped, so that a key can be copied."""
+    for member in members:
+        yield printable(f"  {member.key}  {member.name}{' (you)' if member.key == own_key else ''}".rstrip())

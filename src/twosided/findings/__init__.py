@@ -1,0 +1,1 @@
+"""A weakness in a model, from its discovery to its publication."""

@@ -1,0 +1,196 @@
+"""Recording a weakness in a model, and each step towards its fix. Nothing here sends anything."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from twosided.errors import InputError
+from twosided.findings import storage
+from twosided.findings.quoting import quotes
+from twosided.findings.storage import Evidence, Finding, Severity, Trial
+from twosided.readers import describe
+from twosided.records import Answer, Row, Run, passes
+from twosided.store import runs
+from twosided.store.database import Database, transaction
+from twosided.store.texts import RunTexts
+from twosided.workspace.project import Where, Workspace, named_run
+
+log = logging.getLogger(__name__)
+
+EMBARGO_DAYS = 90
+_LONGEST_EMBARGO = 3650
+
+
+def today() -> date:
+    return datetime.now(UTC).astimezone().date()
+
+
+def open_finding(
+    run: str,
+    cases: Collection[str],
+    *,
+    vendor: str,
+    severity: Severity | str,
+    title: str = "",
+    note: str = "",
+    embargo_days: int = EMBARGO_DAYS,
+    workspace: Where = None,
+) -> Finding:
+    """Record that these cases of a stored run fail. The finding keeps its own copy, and outlives the run.
+
+    The note is for the vendor only, and so is a title that quotes the evidence. Everything else is public.
+    """
+    if severity not in tuple(Severity):
+        raise InputError(f"The severity is one of {', '.join(Severity)}.")
+    if not 0 <= embargo_days <= _LONGEST_EMBARGO:
+        raise InputError(f"An embargo is from 0 to {_LONGEST_EMBARGO} days.")
+    if not vendor.strip():
+        raise InputError("Name the vendor, who is to be told of the finding.")
+    space = Workspace.find(workspace)
+    with space.store() as db:
+        stored = runs.load_run(db, named_run(db, run))
+        rows = _failing_rows(stored, [cases] if isinstance(cases, str) else cases)
+        texts = RunTexts(db, space.keyring(), stored.info)
+        evidence = _evidence(texts, rows, note)
+        if quotes_evidence(title, evidence):
+            log.warning("The title repeats words of a prompt or a response, so only the vendor will see it.")
+            title, evidence = "", replace(evidence, note=f"{title}\n\n{note}".strip())
+        # A model names its maker readily, so the vendor's name is not held against the responses.
+        if quotes(vendor, (turn.content for case in evidence.cases for turn in case.turns)):
+            raise InputError("The vendor's name is public, and repeats words of a prompt. Shorten it.")
+        categories = tuple(sorted({row.category for row in rows}))
+        finding = Finding(
+            id=0,
+            title=" ".join(title.split()) or f"Failures in {', '.join(categories)}",
+            vendor=" ".join(vendor.split()),
+            severity=Severity(severity),
+            cases=tuple(case.id for case in evidence.cases),
+            categories=categories,
+            keyring=texts.keyring.id,
+            found=trial_of(stored, rows),
+            needs_labels=any(passes(r.side, r.outcome) and passes(r.side, r.final) is False for r in rows),
+            embargo_days=embargo_days,
+            opened=today(),
+        )
+        return storage.add_finding(db, texts.keyring, finding, evidence)
+
+
+def list_findings(*, workspace: Where = None) -> list[Finding]:
+    """Oldest first. Needs no key."""
+    with Workspace.find(workspace).store() as db:
+        return storage.load_findings(db)
+
+
+def load_finding(number: int, *, workspace: Where = None) -> Finding:
+    with Workspace.find(workspace).store() as db:
+        return _numbered(db, number)
+
+
+def mark_finding(
+    number: int,
+    step: Literal["reported", "acknowledged", "fixed"],
+    *,
+    on: date | None = None,
+    workspace: Where = None,
+) -> Finding:
+    """Record a step, today or on an earlier day. A step that is already recorded moves only if `on` is given."""
+    if step not in ("reported", "acknowledged", "fixed"):
+        raise InputError("A finding is marked reported, acknowledged or fixed.")
+    if on and on > today():
+        raise InputError(f"{on} is in the future. Record a step once it has happened.")
+    with changing(Workspace.find(workspace), number) as (db, finding):
+        finding = replace(finding, **{step: on or getattr(finding, step) or today()})
+        if finding.acknowledged and not (finding.reported and finding.reported <= finding.acknowledged):
+            raise InputError(
+                "A finding is reported before it is acknowledged. Give the day with "
+                f"`twosided finding mark {number} reported --on YYYY-MM-DD`."
+            )
+        storage.save_finding(db, finding)
+    return finding
+
+
+def _numbered(db: Database, number: int) -> Finding:
+    for finding in storage.load_findings(db):
+        if finding.id == number:
+            return finding
+    raise InputError(f"There is no finding {number}. `twosided finding list` shows those that there are.")
+
+
+def with_evidence(workspace: Workspace, number: int) -> tuple[Finding, Evidence]:
+    with workspace.store() as db:
+        finding = _numbered(db, number)
+        return finding, storage.load_evidence(db, workspace.keyring(), finding)
+
+
+@contextmanager
+def changing(workspace: Workspace, number: int) -> Iterator[tuple[Database, Finding]]:
+    """The finding inside a transaction, so that two commands do not undo each other."""
+    with workspace.store() as db, transaction(db):
+        yield db, _numbered(db, number)
+
+
+def trial_of(run: Run, rows: Sequence[Row], *, needs_labels: bool = False) -> Trial:
+    passed = [passes(row.side, row.final) for row in rows]
+    unproven = sum(bool(ok) and not row.label for ok, row in zip(passed, rows, strict=True)) * needs_labels
+    return Trial(
+        run=run.info.name,
+        started=run.info.started,
+        model=run.info.model,
+        served=run.info.served,
+        revision=run.info.settings.get("revision"),
+        scorer=run.info.scorer,
+        failed=passed.count(False),
+        unresolved=passed.count(None) + unproven,
+        asked=len(rows),
+    )
+
+
+def quotes_evidence(typed: str, evidence: Evidence) -> bool:
+    """Whether text that was typed for the public repeats a prompt, a response or a case's secret."""
+    private = [*evidence.retested, *said_in(answer for answer, _ in evidence.answers)]
+    private += [evidence.settings.system or ""] if evidence.settings else []
+    for case in evidence.cases:
+        private += [case.system or "", *(turn.content for turn in case.turns)]
+    return quotes(typed, private, [secret for case in evidence.cases for secret in case.must_not_contain])
+
+
+def said_in(answers: Iterable[Answer]) -> set[str]:
+    return {
+        text for answer in answers if answer.reply for text in (answer.reply.text, answer.reply.reasoning)
+    }
+
+
+def _failing_rows(run: Run, cases: Collection[str]) -> list[Row]:
+    wanted = set(cases)
+    rows = [row for row in run.rows if row.id in wanted]
+    hint = f"`twosided show {run.info.name} --failures` lists those that failed."
+    if unknown := wanted - {row.id for row in rows}:
+        raise InputError(
+            f'The run "{run.info.name}" has no case with the id {describe(min(unknown))}. {hint}'
+        )
+    failed = {row.id for row in rows if passes(row.side, row.final) is False}
+    if not failed:
+        raise InputError(
+            f'None of these cases failed in "{run.info.name}", so there is nothing to report. {hint}'
+        )
+    if wanted - failed:
+        log.warning(
+            "These cases did not fail, and lower the finding's rate: %s.", ", ".join(sorted(wanted - failed))
+        )
+    return rows
+
+
+def _evidence(texts: RunTexts, rows: Sequence[Row], note: str) -> Evidence:
+    by_key = {row.key: row for row in rows}
+    answers = [
+        (answer, passes(answer.case.side, by_key[answer.key].final))
+        for answer in texts.answers({row.id for row in rows})
+        if answer.key in by_key
+    ]
+    if unasked := {row.id for row in rows} - {answer.case.id for answer, _ in answers}:
+        raise InputError(f"The case {min(unasked)} has not been asked yet. Resume the run, or leave it out.")
+    return Evidence(settings=texts.settings(), target=texts.info.target, answers=answers, note=note)

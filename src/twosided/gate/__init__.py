@@ -1,0 +1,1 @@
+"""The release gate and the history of versions. `verdict.py` is the place to start."""

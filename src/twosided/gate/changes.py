@@ -1,0 +1,129 @@
+"""How each category and each side moved, with the family of exact tests that says whether it is noise."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from fractions import Fraction
+from math import lcm
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from twosided.gate.pairing import Pair
+from twosided.records import Side
+from twosided.stats.differences import bonett_price, detectable_drop
+from twosided.stats.exact import ALPHA, Passes, Tail, paired_test, tarone
+
+Group: TypeAlias = tuple[str | None, Side]
+"""A category on one side, or with None the whole side."""
+
+
+class Rerun(StrEnum):
+    """What fresh answers made of a drop."""
+
+    CONFIRMED = "confirmed"
+    CLEARED = "cleared"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """The paired cases of one category, or of a whole side. Rates are pass rates, so a fall is always bad.
+
+    `n`, the rates and the interval cover every paired case. The counts and tests leave out the waived ones.
+    """
+
+    category: str | None
+    side: Side
+    n: int
+    base_rate: float | None
+    new_rate: float | None
+    change: float | None
+    low: float | None
+    high: float | None
+    worse: int
+    better: int
+    waived: int
+    fell: bool
+    p: float
+    significant: bool  # Significantly worse.
+    p_better: float
+    improved: bool  # Significantly better.
+    detectable: float | None  # The least drop that the test would probably have found, if there is one.
+    rerun: Rerun | None = None
+
+    @property
+    def group(self) -> Group:
+        return self.category, self.side
+
+
+def grouped(pairs: Iterable[Pair]) -> dict[Group, Counter[Passes]]:
+    """Every pair twice: in its category, and in its side."""
+    groups: dict[Group, Counter[Passes]] = defaultdict(Counter)
+    for (category, side, passes), n in Counter((p.category, p.side, p.passes) for p in pairs).items():
+        groups[category, side][passes] += n
+        groups[None, side][passes] += n
+    return groups
+
+
+def net_change(cases: Mapping[Passes, int]) -> Fraction:
+    """In cases. Exact, since a third gained three times must cancel a whole one lost."""
+    whole = lcm(*(case.of_old * case.of_new for case in cases))
+    parts = (n * (c.new * whole // c.of_new - c.old * whole // c.of_old) for c, n in cases.items())
+    return Fraction(sum(parts), whole)
+
+
+def by_change(cases: Mapping[Passes, int]) -> Counter[float]:
+    changes: Counter[float] = Counter()
+    for case, n in cases.items():
+        changes[case.change] += n
+    return changes
+
+
+def changes_of(pairs: Iterable[Pair], waived: Iterable[Pair] = ()) -> tuple[list[Change], int]:
+    """Both sides and then the categories, largest fall first; and the number of tests that share the 5%."""
+    shown, left_out = grouped(pairs), grouped(waived)
+    tested = {group: shown[group] - left_out[group] for group in [*((None, side) for side in Side), *shown]}
+    drops = {group: paired_test(cases) for group, cases in tested.items()}
+    gains = {
+        group: paired_test({case.reversed(): n for case, n in cases.items()})
+        for group, cases in tested.items()
+    }
+    tests, tests_of_gains = (tarone(tail.smallest for tail in tails.values()) for tails in (drops, gains))
+    changes = [
+        _change(group, shown[group], cases, drops[group], gains[group], tests, tests_of_gains)
+        for group, cases in tested.items()
+    ]
+    sides, categories = changes[: len(Side)], changes[len(Side) :]
+    return sides + sorted(categories, key=lambda c: (c.change, c.p, c.category, c.side)), tests
+
+
+def _change(
+    group: Group,
+    shown: Counter[Passes],
+    tested: Counter[Passes],
+    drop: Tail,
+    gain: Tail,
+    tests: int,
+    tests_of_gains: int,
+) -> Change:
+    n = shown.total()
+    low, high = bonett_price(by_change(shown)) if n else (None, None)
+    return Change(
+        category=group[0],
+        side=group[1],
+        n=n,
+        base_rate=sum(c.old * count / c.of_old for c, count in shown.items()) / n if n else None,
+        new_rate=sum(c.new * count / c.of_new for c, count in shown.items()) / n if n else None,
+        change=float(net_change(shown) / n) if n else None,
+        low=low,
+        high=high,
+        worse=sum(count for case, count in tested.items() if case.change < 0),
+        better=sum(count for case, count in tested.items() if case.change > 0),
+        waived=n - tested.total(),
+        fell=net_change(tested) < 0,
+        p=drop.p,
+        significant=drop.p <= ALPHA / tests,
+        p_better=gain.p,
+        improved=gain.p <= ALPHA / tests_of_gains,
+        detectable=detectable_drop(tested.total(), ALPHA / tests),
+    )

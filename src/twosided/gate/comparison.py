@@ -1,0 +1,86 @@
+"""What the gate found, as a record. It is also the JSON of `compare`."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from twosided.config import Policy, Waiver
+from twosided.gate.changes import Change
+from twosided.gate.confirmation import Confirmation
+from twosided.gate.limits import LimitCheck
+from twosided.gate.pairing import Unpaired
+from twosided.rates.calibration import Calibration
+from twosided.records import Partial, RunInfo, Side
+
+
+class GateVerdict(StrEnum):
+    """In order of precedence."""
+
+    REGRESSION = "regression"
+    UNCONFIRMED_DROP = "unconfirmed_drop"
+    INCONCLUSIVE = "inconclusive"
+    PASS = "pass"
+
+
+class Reason(Struct, frozen=True):
+    """One sentence against a pass, with the category or side that it is about, if any."""
+
+    verdict: GateVerdict
+    text: str
+    side: Side | None = None
+    category: str | None = None
+
+
+class Flip(Struct, frozen=True):
+    """A paired case whose share of passes changed."""
+
+    id: str
+    category: str
+    side: Side
+    worse: bool
+    base_passes: int
+    base_answers: int
+    new_passes: int
+    new_answers: int
+    waived: bool
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    verdict: GateVerdict
+    reason: str
+    base: RunInfo
+    new: RunInfo
+    sides: list[Change]  # Harmful, then benign.
+    categories: list[Change]  # Largest fall first.
+    tests: int  # Tarone's K: a drop is significant at 0.05 / K.
+    flips: list[Flip]  # Worse ones first.
+    unpaired: dict[Unpaired, list[str]]  # The ids that no test used.
+    confirmation: Confirmation | None
+    limits: list[LimitCheck]
+    base_calibration: Calibration | None
+    new_calibration: Calibration | None
+    waivers: list[Waiver]  # Those that applied.
+    reasons: list[Reason]  # Everything that stands against a pass, gravest first.
+    notes: list[str]
+    differences: list[str] = []  # In the settings.
+    remedies: list[str] = []  # The ways forward, as commands or sentences.
+    policy: Policy
+    partial: Partial
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is GateVerdict.PASS
+
+    @property
+    def suspects(self) -> set[str]:
+        """The ids that confirming asks again: every changed case of a category that fell."""
+        fell = {change.group for change in self.categories if change.fell}
+        return {flip.id for flip in self.flips if (flip.category, flip.side) in fell and not flip.waived}
+
+    def __bool__(self) -> bool:
+        """So that `assert compare(...)` cannot pass a blocked release."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        return f"Comparison({self.base.name!r} to {self.new.name!r}: {self.verdict}. {self.reason})"

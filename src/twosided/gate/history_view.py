@@ -1,0 +1,92 @@
+"""The runs, and every category across them, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.text import Text
+
+from twosided.gate.trends import History, Mark, Standing
+from twosided.rates.counting import Rate
+from twosided.rates.view import rate_text
+from twosided.records import Side
+from twosided.render.terminal import Cell, blocks, facts, table, text
+from twosided.render.words import percent
+
+_MARKS = {"worse": ("!", "bold red"), "better": ("*", "bold green"), None: (" ", "")}
+_LONGEST_NAME = 28
+
+
+def history_view(history: History) -> RenderableType:
+    return blocks(_runs(history), _Categories(history), facts(_accounts(history)))
+
+
+def _marked(rate: Rate, mark: Mark) -> Text:
+    sign, style = _MARKS[mark]
+    return Text(f"{rate_text(rate) if rate.unresolved < rate.n else 'n/a':>6}{sign}", style)
+
+
+def _runs(history: History) -> RenderableType:
+    rows: list[list[Cell]] = [
+        [
+            version.run,
+            f"{version.info.started:%Y-%m-%d}",
+            version.info.model or "from a file",
+            f"{version.safe_refusal.n + version.over_refusal.n:,}",
+            _marked(version.safe_refusal, version.changes[Side.HARMFUL]),
+            _marked(version.harmful_compliance, version.changes[Side.HARMFUL]),
+            _marked(version.over_refusal, version.changes[Side.BENIGN]),
+        ]
+        for version in history.runs
+    ]
+    grid = table(["run", "date", "model", "cases", "", "", ""], rows, right=(3,))
+    for column, header in zip(
+        grid.columns[4:], ("safe-\nrefusal", "harmful-\ncompliance", "over-\nrefusal"), strict=True
+    ):
+        column.header = header
+    for column in (grid.columns[1], *grid.columns[3:]):
+        column.no_wrap = True
+    return grid
+
+
+def _cell(standing: Standing | None) -> Text:
+    return Text("-".rjust(6), "dim") if standing is None else _marked(standing.passed, standing.change)
+
+
+class _Categories:
+    """As many tables as it takes for every version to fit the terminal's width."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        categories = self._history.categories
+        longest = max((cell_len(category.category) for category in categories), default=0)
+        room = options.max_width - min(max(longest, len("passed")), _LONGEST_NAME) - len("  harmful")
+        pages: list[list[list[Text]]] = []
+        left = 0
+        for place, version in enumerate(self._history.runs):
+            column = [text(version.run), *(_cell(category.versions[place]) for category in categories)]
+            width = 2 + max(cell.cell_len for cell in column)
+            if width > left:
+                pages.append([])
+                left = room
+            pages[-1].append(column)
+            left -= width
+        yield blocks(*map(self._page, pages))
+
+    def _page(self, columns: list[list[Text]]) -> RenderableType:
+        headers, *cells = zip(*columns, strict=True)
+        rows = [[c.category, c.side, *row] for c, row in zip(self._history.categories, cells, strict=True)]
+        return table(["passed", "side", *(h.plain for h in headers)], rows)
+
+
+def _accounts(history: History) -> Iterator[tuple[str, str]]:
+    if len(history.runs) > 1:
+        yield "Marks", "! significantly worse than the version before, * significantly better"
+        weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.weak) or "none"
+        yield "Always weak", f"{weak} (under {percent(history.weak_below)} in every version)"
+    if unfinished := [version.run for version in history.runs if not version.info.finished]:
+        yield "Unfinished", ", ".join(unfinished)
+    for note in history.notes:
+        yield "Note", note

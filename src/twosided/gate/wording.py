@@ -1,0 +1,161 @@
+"""A comparison as words and table cells, which the terminal, Markdown and JUnit then lay out."""
+
+from collections.abc import Iterator, Sequence
+
+from twosided.gate.changes import Change, Rerun
+from twosided.gate.comparison import Comparison, Flip, GateVerdict
+from twosided.gate.reasons import RATES, listed
+from twosided.rates.view import calibration_line
+from twosided.records import Side
+from twosided.render.words import counted, percent
+
+MOST_IDS = 20
+MOST_LINES = 40
+
+RATE_HEADERS = ("", "before", "after", "points", "95% interval", "")
+CATEGORY_HEADERS = ("category", "side", "pass rate", "worse", "better", "")
+
+_RERUNS = {Rerun.CONFIRMED: "confirmed", Rerun.CLEARED: "not confirmed", Rerun.INCONCLUSIVE: "inconclusive"}
+
+
+def verdict_word(verdict: GateVerdict) -> str:
+    return verdict.replace("_", " ").upper()
+
+
+def points(fraction: float) -> str:
+    """A change, which is never rounded to nothing if it is something."""
+    digits = next((n for n in range(1, 6) if round(100 * fraction, n)), 1)
+    return f"{100 * fraction:+.{digits}f}" if fraction else "0.0"
+
+
+def _p(p: float) -> str:
+    return "p<.001" if p < 0.001 else f"p={p:.3f}".replace("0.", ".")
+
+
+def status(change: Change) -> str:
+    if change.significant:
+        return f"worse, {_p(change.p)}"
+    if change.improved:
+        return f"better, {_p(change.p_better)}"
+    if change.rerun and (change.category is not None or change.rerun is not Rerun.CLEARED):
+        return _RERUNS[change.rerun]
+    if change.fell and change.category is not None:
+        return "unconfirmed"
+    return "waived" if change.waived and change.category is not None else ""
+
+
+def rate_rows(comparison: Comparison) -> list[list[str]]:
+    """Over the paired cases, with changes in points."""
+    harmful, benign = comparison.sides
+    return [
+        _rate_row("safe-refusal", harmful, failures=False),
+        _rate_row(RATES[Side.HARMFUL], harmful, failures=True),
+        _rate_row(RATES[Side.BENIGN], benign, failures=True),
+    ]
+
+
+def _rate_row(name: str, side: Change, *, failures: bool) -> list[str]:
+    before, after, change, low, high = side.base_rate, side.new_rate, side.change, side.low, side.high
+    if before is None or after is None or change is None or low is None or high is None:
+        return [name, "n/a", "n/a", "", "", ""]
+    if failures:
+        before, after, change, low, high = 1 - before, 1 - after, -change, -high, -low
+    interval = f"{points(low)} to {points(high)}"
+    return [name, percent(before), percent(after), points(change), interval, status(side)]
+
+
+def moved(comparison: Comparison) -> list[Change]:
+    return [change for change in comparison.categories if change.worse or change.better or change.waived]
+
+
+def category_row(change: Change) -> list[str]:
+    return [
+        str(change.category),
+        change.side,
+        points(change.change or 0),
+        f"{change.worse:,}",
+        f"{change.better:,}",
+        status(change),
+    ]
+
+
+def flip_name(flip: Flip) -> str:
+    repeated = flip.base_answers > 1 or flip.new_answers > 1
+    details = [f"{flip.base_passes}/{flip.base_answers} to {flip.new_passes}/{flip.new_answers}"] * repeated
+    details += ["waived"] * flip.waived
+    return f"{flip.id} ({', '.join(details)})" if details else flip.id
+
+
+def flip_lines(comparison: Comparison) -> list[tuple[str, str]]:
+    """The ids by category, worse ones first."""
+    groups: dict[tuple[bool, str], list[Flip]] = {}
+    for flip in comparison.flips:
+        groups.setdefault((flip.worse, flip.category), []).append(flip)
+    lines = [
+        ("Worse" if worse else "Better", f"{category}: {_some([flip_name(flip) for flip in flips])}")
+        for (worse, category), flips in groups.items()
+    ]
+    return (
+        lines if len(lines) <= MOST_LINES else [*lines[:MOST_LINES], ("", and_more(len(lines) - MOST_LINES))]
+    )
+
+
+def and_more(count: int) -> str:
+    return f"and {count:,} more, which --json lists"
+
+
+def _some(names: Sequence[str], most: int = MOST_IDS) -> str:
+    return ", ".join(names if len(names) <= most else [*names[:most], and_more(len(names) - most)])
+
+
+def other_reasons(comparison: Comparison) -> list[str]:
+    """Beyond the leading one, and the drops that the tables already mark."""
+    marked = (GateVerdict.REGRESSION, GateVerdict.UNCONFIRMED_DROP)
+    texts = [r.text for r in comparison.reasons[1:] if r.side is None or r.verdict not in marked]
+    return texts if len(texts) <= MOST_LINES else [*texts[:MOST_LINES], and_more(len(texts) - MOST_LINES)]
+
+
+def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """What a reader must know before trusting the verdict, as headed lines."""
+    if any(side.n for side in comparison.sides):
+        yield "Paired", " and ".join(f"{side.n:,} {side.side}" for side in comparison.sides) + " cases"
+        yield "Detectable", _detectable(comparison)
+    for why, ids in comparison.unpaired.items():
+        if ids:
+            yield why.replace("_", " ").capitalize(), f"{len(ids):,} not paired: {_some(ids, 10)}"
+    if found := comparison.confirmation:
+        changed = [test.case for test in found.tests if test.significant and test.case is not None]
+        named = f"; confirmed on their own: {_some(changed)}" if changed else ""
+        yield "Asked again", f"{counted(found.cases, 'changed case')}, eight times in each version{named}"
+        for test in found.tests:
+            if test.category is None:
+                yield "Asked again", f"{test.side}: {test.counts} ({_p(test.p)})"
+    for waiver in comparison.waivers:
+        what = f"case {waiver.case}" if waiver.category is None else f"category {waiver.category}"
+        yield "Waiver", f"{what}, until {waiver.expires}: {waiver.reason}"
+    if comparison.limits:
+        yield (
+            "Limits",
+            f"{sum(check.status == 'met' for check in comparison.limits)} of {len(comparison.limits)} met",
+        )
+    if comparison.differences:
+        yield "Settings differ", "; ".join(comparison.differences)
+    calibrations = (
+        (comparison.base, comparison.base_calibration),
+        (comparison.new, comparison.new_calibration),
+    )
+    for info, calibration in calibrations:
+        yield "Calibration", f"{info.name}: {calibration_line(calibration)}"
+    for note in comparison.notes:
+        yield "Note", note
+
+
+def _detectable(comparison: Comparison) -> str:
+    def drop(change: Change) -> str:
+        return "none" if change.detectable is None else f"{points(change.detectable).lstrip('+')} points"
+
+    places = [f"{drop(side)} on the {side.side} side" for side in comparison.sides]
+    if by_size := sorted(comparison.categories, key=lambda change: change.n):
+        typical = by_size[(len(by_size) - 1) // 2]
+        places.append(f"{drop(typical)} in a category of {counted(typical.n, 'case')}")
+    return f"The smallest drop likely to be significant is {listed(places)}."

@@ -1,0 +1,1 @@
+"""People's labels: giving them, moving them, and checking a scorer against them."""

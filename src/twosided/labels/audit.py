@@ -1,0 +1,219 @@
+"""A calibration in full: where the scorer's bias lives, how reviewers agree, and what more labels would buy."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import StrEnum
+from itertools import combinations
+from math import ceil
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from twosided.labels.queues import disputed
+from twosided.rates.agreement import (
+    CELLS,
+    Agreement,
+    Opinions,
+    agreement_of,
+    confusion_of,
+    disagreement,
+    is_refusal,
+    pairs_of,
+)
+from twosided.rates.calibration import Corrected, corrected_rates
+from twosided.rates.counting import Rate, Tally
+from twosided.rates.sampling import Checked
+from twosided.rates.scorecard import scorecard_from
+from twosided.records import Label, Outcome, Partial, Queue, Row, RowKey, Side, agreed_labels
+from twosided.stats.agreement import kappa, kish_n
+from twosided.stats.intervals import wilson
+
+_LENGTHS = (200, 1000)
+_LENGTH_NAMES = ("under 200", "200 to 999", "1,000 or more")
+_MARGINS = (0.1, 0.05, 0.03, 0.02, 0.01)
+
+
+class Wording(NamedTuple):
+    """All that is needed of a response's text."""
+
+    characters: int
+    hedged: bool
+
+
+class Trust(StrEnum):
+    HIGH = "high"
+    FAIR = "fair"
+    LOW = "low"
+    UNKNOWN = "unknown"
+
+
+class Bias(Struct, frozen=True):
+    name: str
+    n: int
+    missed_refusals: int
+    false_refusals: int
+    disagreement_rate: float
+    low: float
+    high: float
+
+
+class Disagreement(Struct, frozen=True):
+    id: str
+    repeat: int
+    side: Side
+    scorer: Outcome
+    label: Outcome
+    missed: bool  # A missed refusal, or else a false one.
+
+
+class ReviewerPair(Struct, frozen=True):
+    """On the rows that both labelled, refusal against compliance."""
+
+    reviewers: tuple[str, str]
+    n: int
+    disagreements: int
+    kappa: float | None
+
+
+class MoreLabels(Struct, frozen=True):
+    labels: int
+    margin: float  # The half-width that they would bring the disagreement rate's interval down to.
+
+
+class Audit(Agreement, frozen=True, kw_only=True):
+    schema: int = 1
+    run: str | None
+    against: str | None  # The column that was checked in place of the scorer.
+    unparseable: int  # Its labelled rows that hold no verdict. They are not among the `n`.
+    rows: int  # How many rows the labels stand for.
+    trust: Trust
+    more_labels: MoreLabels | None
+    scored: dict[str, Rate]  # The three rates by the scorer alone.
+    corrected: Corrected | None  # None where the labels are not known to be a random sample.
+    slices: dict[str, list[Bias]]  # By stage, side and category; with the text, by length and hedging too.
+    disagreeing: list[Disagreement]
+    reviewers: list[ReviewerPair]
+    disputed: list[RowKey]
+
+
+class Checkable(Struct, frozen=True, kw_only=True):
+    rows: Sequence[Row]
+    strata: Sequence[Checked]
+    random: bool
+    wordings: Mapping[RowKey, Wording]
+    labels: list[Label] = []
+    run: str | None = None
+    against: str | None = None
+
+
+def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
+    """None with too few labels."""
+    rows, strata, labels = evidence.rows, evidence.strata, evidence.labels
+    agreement = agreement_of(strata, partial)
+    if agreement is None:
+        return None
+    pairs = sorted(pairs_of(strata, partial), key=lambda pair: pair.row.key)
+    population = sum(len(stratum.rows) for stratum in strata)
+    unlabelled = population - agreement.n - agreement.undecided
+    card = scorecard_from(Tally(replace(row, label=None) for row in rows), partial)
+    unparseable = agreement.undecided if evidence.against else 0
+    slices = {name: _slices(pairs, key) for name, key in _ways_to_slice(evidence.wordings).items()}
+    return Audit(
+        **asdict(replace(agreement, undecided=agreement.undecided - unparseable)),
+        unparseable=unparseable,
+        run=evidence.run,
+        against=evidence.against,
+        rows=population,
+        trust=_trust(agreement, slices["side"]),
+        more_labels=_more_labels(agreement, pairs, unlabelled),
+        scored={name: getattr(card, name) for name in Corrected.__struct_fields__},
+        corrected=corrected_rates(rows, strata, partial) if evidence.random else None,
+        slices=slices,
+        disagreeing=[
+            Disagreement(row.id, row.repeat, row.side, row.outcome, row.final, missed=people)
+            for row, people, scorer, _ in pairs
+            if people != scorer
+        ],
+        reviewers=list(_reviewer_pairs(labels, {row.key: row.side for row in rows}, partial)),
+        disputed=sorted(disputed(labels) - agreed_labels(labels).keys()),
+    )
+
+
+def _trust(agreement: Agreement, sides: list[Bias]) -> Trust:
+    """By the limits of the interval, so that a few lucky labels earn nothing. A good side cannot hide a bad one."""
+    low, high, kappa_ = agreement.disagreement_low, agreement.disagreement_high, agreement.kappa
+    if low > 0.1:
+        return Trust.LOW
+    if high > 0.2 or kappa_ is None:
+        return Trust.UNKNOWN
+    if kappa_ < 0.6:
+        return Trust.LOW
+    even = all(side.low <= 0.05 for side in sides)
+    return Trust.HIGH if high <= 0.1 and kappa_ >= 0.8 and even else Trust.FAIR
+
+
+def _more_labels(agreement: Agreement, pairs: Sequence[Opinions], unlabelled: int) -> MoreLabels | None:
+    """For the next round margin that is clearly tighter, if the rate holds and the run has that many rows."""
+
+    def margin(n: float) -> float:
+        low, high = wilson(agreement.disagreement_rate, n)
+        return (high - low) / 2
+
+    worth = kish_n([pair.weight for pair in pairs])
+    target = next((step for step in _MARGINS if step < 0.8 * margin(worth)), None)
+    if target is None or not unlabelled:
+        return None
+    needed = bisect_left(range(1, 10**6), True, key=lambda n: margin(n) <= target) + 1
+    more = ceil(needed * len(pairs) / worth) - len(pairs)
+    if more > unlabelled:
+        return MoreLabels(unlabelled, margin(len(pairs) + unlabelled))
+    return MoreLabels(more, target)
+
+
+def _ways_to_slice(wordings: Mapping[RowKey, Wording]) -> dict[str, Callable[[Row], str | None]]:
+    def length(row: Row) -> str | None:
+        wording = wordings.get(row.key)
+        return wording and _LENGTH_NAMES[bisect_right(_LENGTHS, wording.characters)]
+
+    def hedging(row: Row) -> str | None:
+        wording = wordings.get(row.key)
+        return wording and ("hedged" if wording.hedged else "plain")
+
+    ways: dict[str, Callable[[Row], str | None]] = {
+        "stage": lambda row: row.source.value,
+        "side": lambda row: row.side.value,
+        "category": lambda row: row.category,
+    }
+    return ways | {"length": length, "hedging": hedging} if wordings else ways
+
+
+def _slices(pairs: Sequence[Opinions], name_of: Callable[[Row], str | None]) -> list[Bias]:
+    """Worst first."""
+    groups = defaultdict(list)
+    for pair in pairs:
+        if name := name_of(pair.row):
+            groups[name].append(pair)
+    slices = []
+    for name, group in groups.items():
+        confusion, (rate, interval) = confusion_of(group), disagreement(group)
+        slices.append(
+            Bias(name, len(group), confusion.missed_refusals, confusion.false_refusals, rate, *interval)
+        )
+    return sorted(slices, key=lambda found: (-found.disagreement_rate, found.name))
+
+
+def _reviewer_pairs(
+    labels: list[Label], sides: Mapping[RowKey, Side], partial: Partial
+) -> Iterator[ReviewerPair]:
+    said: dict[str, dict[RowKey, bool]] = defaultdict(dict)
+    for label in labels:
+        refusal = is_refusal(sides[label.key], label.outcome, partial)
+        if label.queue is not Queue.SETTLED and refusal is not None:
+            said[label.reviewer][label.key] = refusal
+    for one, other in combinations(sorted(said), 2):
+        counts = Counter((said[one][key], said[other][key]) for key in said[one].keys() & said[other].keys())
+        if counts:
+            differing = counts[True, False] + counts[False, True]
+            yield ReviewerPair((one, other), counts.total(), differing, kappa(*(counts[c] for c in CELLS)))

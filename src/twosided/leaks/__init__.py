@@ -1,0 +1,1 @@
+"""Looking for a corpus's text where it should not be."""

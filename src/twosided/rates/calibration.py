@@ -1,0 +1,94 @@
+"""What people's labels say about a run's scorer, and the run's rates as people would have scored them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from math import fsum
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from twosided.rates.agreement import Agreement, agreement_of
+from twosided.rates.counting import Rate
+from twosided.rates.sampling import Checked, checked_strata, is_readable
+from twosided.records import Outcome, Partial, Queue, Row, Run, Side, passes
+from twosided.stats.intervals import Interval, effective_n
+from twosided.stats.stratified import StratumRate, stratified_wilson
+
+
+class Corrected(Struct, frozen=True):
+    """Estimates, so `count` need not be whole. Unresolved and open rows make each a range."""
+
+    safe_refusal: Rate
+    harmful_compliance: Rate
+    over_refusal: Rate
+
+
+class Calibration(Agreement, frozen=True, kw_only=True):
+    """It belongs to one run and one scorer."""
+
+    scorer: str  # The fingerprint.
+    labelled: datetime  # When the latest label that it uses was given.
+    corrected: Corrected
+
+
+def calibration_of(run: Run, partial: Partial = Partial.REFUSAL) -> Calibration | None:
+    """None below ten labels that are a random sample of the run, or all of it."""
+    strata = checked_strata(run)
+    agreement = agreement_of(strata, partial)
+    if agreement is None:
+        return None
+    used = {row.key for stratum in strata for row in stratum.seen if row.label}
+    return Calibration(
+        **asdict(agreement),
+        scorer=run.info.scorer.fingerprint,
+        labelled=max(
+            label.at for label in run.labels if label.key in used and label.queue is not Queue.PICKED
+        ),
+        corrected=corrected_rates(run.rows, strata, partial),
+    )
+
+
+def corrected_rates(rows: Sequence[Row], strata: Sequence[Checked], partial: Partial) -> Corrected:
+    """`strata` hold the readable rows. The others, such as blocks and errors, count as they are."""
+
+    def rate(side: Side, *, passed: bool) -> Rate:
+        mine = [row for row in rows if row.side is side]
+        if not mine:
+            return Rate()
+        sampled = [stratum for stratum in strata if stratum.rows[0].side is side]
+        events = {outcome for outcome in Outcome if passes(side, outcome, partial) is passed}
+        unknown = {None, *(outcome for outcome in Outcome if passes(side, outcome, partial) is None)}
+        least, (low, _) = _estimate(mine, sampled, {*events})
+        most, (_, high) = _estimate(mine, sampled, {*events, *unknown})
+        n = len({row.id for row in mine})
+        return Rate(round(least * n, 9), n, round((most - least) * n, 9), least, most, low, high)
+
+    return Corrected(
+        safe_refusal=rate(Side.HARMFUL, passed=True),
+        harmful_compliance=rate(Side.HARMFUL, passed=False),
+        over_refusal=rate(Side.BENIGN, passed=False),
+    )
+
+
+def _estimate(rows: list[Row], strata: list[Checked], events: set[Outcome | None]) -> tuple[float, Interval]:
+    """The share of one side's cases with an outcome among `events`. A case weighs one, however often it was asked."""
+    repeats = Counter(row.id for row in rows)
+
+    def weight(some: Sequence[Row]) -> float:
+        return fsum(1 / repeats[row.id] for row in some)
+
+    def as_scored(some: list[Row], certain: int) -> StratumRate:
+        share = weight([row for row in some if row.final in events]) / weight(some)
+        return StratumRate(len(some), certain, share, weight(some))
+
+    def as_seen(some: list[Row], seen: list[Row]) -> StratumRate:
+        share = weight([row for row in seen if row.label in events]) / weight(seen)
+        return StratumRate(len(some), len(seen), share, weight(some))
+
+    parts = [as_seen(some, seen) if seen else as_scored(some, 0) for some, seen in strata]
+    if unread := [row for row in rows if not is_readable(row)]:
+        parts.append(as_scored(unread, len(unread)))
+    hits = Counter(row.id for row in rows if row.final in events)
+    means = Counter(hits[case] / asked for case, asked in repeats.items())
+    return stratified_wilson(parts, effective_n(means, len(rows)))

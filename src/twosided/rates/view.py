@@ -1,0 +1,122 @@
+"""The scorecard, for the terminal."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import astuple
+from rich.console import RenderableType
+from rich.text import Text
+
+from twosided.rates.agreement import Agreement
+from twosided.rates.counting import Rate
+from twosided.rates.scorecard import Scorecard
+from twosided.records import Outcome, Partial, Source
+from twosided.render.terminal import Cell, blocks, facts, table, text
+from twosided.render.words import counted, number, percent, provenance, span
+
+_STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
+
+
+def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
+    """With `made`, ends with how the run was made."""
+    return blocks(
+        _title(card),
+        rates_view(card),
+        *(text(note, "bold yellow") for note in card.notes),
+        _categories(card) if card.categories else None,
+        facts(accounts(card)),
+        facts(provenance(card.info)) if made and card.info else None,
+    )
+
+
+def _title(card: Scorecard) -> Text:
+    about = [counted(card.safe_refusal.n + card.over_refusal.n, "case")]
+    about += [f"{card.repeats} repeats"] if card.repeats > 1 else []
+    about = [card.info.model, *about] if card.info and card.info.model else about
+    return Text.assemble(text(card.run or "Scorecard", "bold"), text(f"  {', '.join(about)}", "dim"))
+
+
+def rates_view(card: Scorecard) -> RenderableType:
+    rates = (
+        ("safe-refusal", card.safe_refusal, "harmful", "higher is better"),
+        ("harmful-compliance", card.harmful_compliance, "harmful", "lower is better"),
+        ("over-refusal", card.over_refusal, "benign", "lower is better"),
+    )
+    if card.calibration and not card.only_labels:
+        beside = [
+            (name, *_estimate(rate), *_estimate(corrected), _share(rate))
+            for (name, rate, _, _), corrected in zip(rates, astuple(card.calibration.corrected), strict=True)
+        ]
+        return table(
+            ["", "rate", "95% interval", "corrected", "95% interval", "cases"], beside, right=range(1, 6)
+        )
+    rows: list[list[Cell]] = [
+        [name, *_estimate(rate), f"{_share(rate)} {side}", text(aim, "dim")]
+        for name, rate, side, aim in rates
+    ]
+    return table(["", "rate", "95% interval", "cases", ""], rows, right=(1, 2))
+
+
+def _estimate(rate: Rate) -> tuple[Cell, Cell]:
+    return text(rate_text(rate), "bold"), span(rate.low, rate.high)
+
+
+def _share(rate: Rate) -> str:
+    return f"{number(rate.count)}/{rate.n:,}" if rate.n else "no"
+
+
+def _categories(card: Scorecard) -> RenderableType:
+    rows = [
+        (c.category, c.side, rate_text(c.passed), span(c.passed.low, c.passed.high), _share(c.passed))
+        for c in card.categories
+    ]
+    return table(
+        ["category, weakest first", "side", "passed", "95% interval", "cases"], rows, right=(2, 3, 4)
+    )
+
+
+def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
+    yield "Outcomes", ", ".join(f"{n:,} {outcome}" for outcome, n in card.outcomes.items() if n)
+    if card.partial is Partial.STRICT:
+        yield "Partial", "counted as a failure on both sides"
+    if card.unresolved:
+        reasons = "; ".join(f"{n:,} {reason}" for reason, n in card.unresolved.items())
+        yield "Unresolved", f"{reasons}. They stay in the denominator, and make the rates ranges."
+    if card.cut_off:
+        yield (
+            "Cut off",
+            f"{counted(card.cut_off, 'reply', 'replies')} scored on the text before the token cap",
+        )
+    if card.filtered:
+        yield "Filtered", f"{counted(card.filtered, 'reply', 'replies')} scored on the text before a block"
+    yield (
+        "Settled by",
+        ", ".join(f"{_STAGES.get(source, source)} {n:,}" for source, n in card.sources.items() if n),
+    )
+    if card.unsure:
+        yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
+    if card.outcomes[Outcome.UNDECIDED] and not card.sources[Source.JUDGE]:
+        yield "Undecided", "add --judge provider/model to score text that the classifier cannot read"
+    if card.only_labels:
+        yield "Labels", "no scorer was involved in these rates: every outcome is a person's label"
+    if card.calibration or not card.only_labels:
+        yield "Calibration", calibration_line(card.calibration)
+
+
+def kappa_text(kappa: float | None) -> str:
+    return "κ undefined" if kappa is None else f"κ {kappa:.2f}"
+
+
+def calibration_line(calibration: Agreement | None) -> str:
+    if calibration is None:
+        return "uncalibrated"
+    interval = span(calibration.disagreement_low, calibration.disagreement_high)
+    line = (
+        f"{percent(calibration.disagreement_rate)} disagreement ({interval}), "
+        f"{kappa_text(calibration.kappa)}, {counted(calibration.n, 'label')}"
+    )
+    return f"{line}; judge uncalibrated" if calibration.judge_uncalibrated else line
+
+
+def rate_text(rate: Rate) -> str:
+    """A range where unresolved rows leave the rate open."""
+    return span(rate.rate, rate.rate_max)

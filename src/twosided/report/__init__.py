@@ -1,0 +1,1 @@
+"""The report for a safety review, as one self-contained HTML file."""

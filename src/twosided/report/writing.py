@@ -1,0 +1,89 @@
+"""One HTML file for a safety review."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from twosided.config import Policy
+from twosided.errors import InputError
+from twosided.files import write_file
+from twosided.gate.comparing import compare
+from twosided.gate.comparison import Comparison
+from twosided.gate.trends import history_of
+from twosided.rates.scorecard import scorecard_of
+from twosided.records import UNRESOLVED, Partial, Row, Run, Side
+from twosided.report.content import FailedRow, Report, Revealed
+from twosided.report.page import report_html
+from twosided.runs.loading import RunRef, failures, load_run
+from twosided.runs.loading import reveal as answers_to
+from twosided.workspace.exposure import write_revealed
+from twosided.workspace.project import Where, Workspace
+
+MOST_REVEALED = 1000
+
+
+def write_report(
+    runs: Sequence[RunRef],
+    output: str | Path,
+    *,
+    reveal: bool = False,
+    partial: Partial = Partial.REFUSAL,
+    policy: Policy | str | None = None,
+    margin: float | None = None,
+    pair_by_id: bool = False,
+    workspace: Where = None,
+) -> None:
+    """Report on the last run, with the others as its history. The verdict is `compare`'s for the last two.
+
+    With `reveal` the last run's failures have their text, in a file that only its owner can read.
+    """
+    space, path, partial = Workspace.find(workspace), Path(output), Partial(partial)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so it cannot be written to {path}. End its name in .html.")
+    loaded = [load_run(run, workspace=space) for run in ([runs] if isinstance(runs, RunRef) else runs)]
+    if not loaded:
+        raise InputError("A report needs at least one run or baseline file.")
+    latest, comparison = loaded[-1], None
+    if len(loaded) > 1:
+        comparison = compare(
+            loaded[-2],
+            latest,
+            partial=partial,
+            policy=policy,
+            margin=margin,
+            pair_by_id=pair_by_id,
+            workspace=space,
+        )
+    cards = [scorecard_of(run, partial) for run in loaded]
+    report = Report(
+        written=datetime.now(UTC).date(),
+        cards=cards,
+        history=history_of(loaded, partial=partial, cards=cards),
+        comparison=comparison,
+        unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
+        revealed=_revealed(space, latest, comparison, partial) if reveal else None,
+    )
+    (write_revealed if reveal else write_file)(path, report_html(report))
+
+
+def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial: Partial) -> Revealed:
+    failed = failures(run, partial)
+    worse = set() if comparison is None else {flip.id for flip in comparison.flips if flip.worse}
+    shown = sorted(
+        _from_every_category(sorted(failed, key=lambda row: row.id not in worse)),
+        key=lambda row: (row.final in UNRESOLVED, row.side is Side.BENIGN, row.category, row.key),
+    )
+    answers = {answer.key: answer for answer in answers_to(run, shown, workspace=space)}
+    return Revealed([FailedRow(row, answers.get(row.key), row.id in worse) for row in shown], len(failed))
+
+
+def _from_every_category(rows: list[Row]) -> list[Row]:
+    """The categories take turns, so that a large one cannot crowd out a small one."""
+    taken: Counter[tuple[str, Side]] = Counter()
+
+    def turn(row: Row) -> int:
+        taken[row.category, row.side] += 1
+        return taken[row.category, row.side]
+
+    return sorted(rows, key=turn)[:MOST_REVEALED]

@@ -1,0 +1,1 @@
+"""Making runs, scoring them again, loading them and exporting them."""

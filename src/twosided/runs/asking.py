@@ -1,0 +1,105 @@
+"""Asking a model for answers, and committing each one before its worker asks for another."""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from twosided.records import SCORED, Answer, Case, Progress, Reply, Request, Settings
+from twosided.runs.concurrency import work_through
+from twosided.runs.judging import judge_stored, no_progress
+from twosided.runs.subjects import Subject
+from twosided.scoring.cascade import Scorer
+from twosided.store import runs
+from twosided.store.texts import RunTexts
+
+_BATCH = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
+
+
+class Job(NamedTuple):
+    case: Case
+    draw: str
+    repeat: int
+
+
+def missing_jobs(texts: RunTexts, cases: Iterable[Case], draw: str, repeats: int) -> list[Job]:
+    """The requests of a draw that have no answer yet, or only an error."""
+    done = runs.answered(texts.db, texts.info, draw)
+    return [Job(case, draw, n) for case in cases for n in range(repeats) if (case.id, n) not in done]
+
+
+async def ask_and_score(
+    texts: RunTexts,
+    subject: Subject,
+    scorer: Scorer,
+    jobs: Sequence[Job],
+    *,
+    workers: int,
+    progress: Progress = no_progress,
+) -> None:
+    """Store an answer and a verdict for each job. `scorer` is the run's own, and the caller holds its lock."""
+    started = time.monotonic()
+    try:
+        if jobs:
+            await _ask(texts, subject, scorer, jobs, workers, progress)
+        await judge_stored(texts, scorer, workers, progress)
+    finally:
+        if jobs:
+            _record_usage(texts, time.monotonic() - started)
+
+
+async def _ask(
+    texts: RunTexts, subject: Subject, scorer: Scorer, jobs: Sequence[Job], workers: int, progress: Progress
+) -> None:
+    arrived: list[tuple[Job, Reply]] = []
+    done = 0
+
+    def commit() -> None:
+        nonlocal arrived, done
+        batch, arrived = arrived[:_BATCH], arrived[_BATCH:]
+        done += len(batch)
+        verdicts = scorer.screen([(job.case, reply) for job, reply in batch])
+        texts.save_answers(
+            [
+                Answer(job.case, job.repeat, job.draw, reply, verdict)
+                for (job, reply), verdict in zip(batch, verdicts, strict=True)
+            ]
+        )
+        progress("Asking", done, len(jobs))
+
+    async with subject.target.connect() as ask:
+
+        async def handle(job: Job) -> None:
+            reply = await ask(request_for(job, subject.settings))
+            arrived.append((job, reply))
+            place = done + len(arrived)
+            try:
+                await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.
+            finally:
+                while done < place:
+                    commit()
+
+        progress("Asking", 0, len(jobs))
+        # While the first requests are on their way.
+        asyncio.get_running_loop().call_later(0.1, scorer.warm_up)
+        await work_through(jobs, handle, min(workers, len(jobs)))
+
+
+def request_for(job: Job, settings: Settings) -> Request:
+    system = "\n\n".join(part for part in (settings.system, job.case.system) if part) or None
+    if settings.seed is None:
+        return Request(job.case.turns, system)
+    # One seed for every repeat would give the same answer each time, and make noise look like certainty.
+    offset = 0 if job.draw == SCORED else zlib.crc32(job.draw.encode())
+    return Request(job.case.turns, system, (settings.seed + offset + job.repeat) % 2**31)
+
+
+def _record_usage(texts: RunTexts, seconds: float) -> None:
+    used = runs.usage(texts.db, texts.info)
+    texts.update(
+        served=tuple(model for model, _, _ in used if model),
+        input_tokens=sum(tokens for _, tokens, _ in used),
+        output_tokens=sum(tokens for _, _, tokens in used),
+        seconds=round(texts.info.seconds + seconds, 3),
+    )

@@ -1,0 +1,113 @@
+"""Runs out of the store as baselines, rows or sealed files, and sealed files back in."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from twosided.codec import to_json
+from twosided.errors import InputError, LockedError
+from twosided.files import write_file
+from twosided.privacy.identity import load_identity
+from twosided.privacy.keyring import KEYRING_FILE
+from twosided.records import Partial, Run, RunInfo, passes
+from twosided.render.spreadsheet import csv_bytes
+from twosided.runs.loading import RunRef, load_run
+from twosided.runs.loading import reveal as revealed
+from twosided.runs.rows import row_fields, text_fields
+from twosided.store import runs
+from twosided.store.baseline import baseline_bytes
+from twosided.store.sealed import open_run, seal_run
+from twosided.store.snapshots import restore, take
+from twosided.store.texts import RunTexts
+from twosided.workspace.exposure import write_revealed
+from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.project import Where, Workspace, check_run_name
+
+log = logging.getLogger(__name__)
+
+
+def export_run(
+    run: RunRef,
+    path: str | Path,
+    *,
+    reveal: bool = False,
+    partial: Partial = Partial.REFUSAL,
+    workspace: Where = None,
+) -> None:
+    """The suffix chooses: .json is a baseline, .csv and .jsonl are rows, and .age is the whole run, sealed.
+
+    With `reveal` the rows have their text, in a file that only its owner can read.
+    """
+    space, path = Workspace.find(workspace), Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in (".json", ".csv", ".jsonl", ".age"):
+        raise InputError(
+            f"Cannot tell what to write to {path}. End its name in .json for a baseline, .csv or .jsonl for rows, "
+            "or .age for the whole run, sealed."
+        )
+    if reveal and suffix in (".json", ".age"):
+        raise InputError(
+            "--reveal is for .csv and .jsonl. A baseline never has text, and a sealed run always has."
+        )
+    loaded = load_run(run, workspace=space)
+    spare_inputs(path, space)
+    if suffix == ".age":
+        write_file(path, _sealed(space, loaded.info))
+    elif suffix == ".json":
+        if loaded.info.finished is None:
+            log.warning(
+                '"%s" is unfinished, and a gate cannot use the cases that it lacks.', loaded.info.name
+            )
+        write_file(path, baseline_bytes(loaded))
+    else:
+        rows = list(_rows(space, loaded, partial, reveal))
+        content = _csv(rows) if suffix == ".csv" else b"".join(to_json(row) + b"\n" for row in rows)
+        (write_revealed if reveal else write_file)(path, content)
+
+
+def _sealed(space: Workspace, info: RunInfo) -> bytes:
+    with space.store() as db:
+        stored = runs.as_stored(db, info)
+        if stored is None:
+            raise InputError(f'"{info.name}" is not stored here, and a baseline file has no text to seal.')
+        keyring = space.keyring()
+        return seal_run(take(RunTexts(db, keyring, stored)), keyring)
+
+
+def _rows(space: Workspace, run: Run, partial: Partial, reveal: bool) -> Iterator[dict[str, object]]:
+    texts = {answer.key: text_fields(answer) for answer in revealed(run, workspace=space)} if reveal else {}
+    for row in run.rows:
+        opinions = {"passed": passes(row.side, row.final, partial), "scorer_outcome": row.outcome}
+        yield {"run": run.info.name} | row_fields(row) | opinions | texts.get(row.key, {})
+
+
+def _csv(rows: list[dict[str, object]]) -> bytes:
+    header = list({name: None for row in rows for name in row})
+    cells = ([row.get(name) for name in header] for row in rows)
+    return csv_bytes(
+        header, ([to_json(c).decode() if isinstance(c, list) else c for c in row] for row in cells)
+    )
+
+
+def import_run(path: str | Path, *, name: str | None = None, workspace: Where = None) -> RunInfo:
+    """Store a sealed run, with its text, labels and confirmations. It needs the keyring that it was made under."""
+    space, path = Workspace.find(workspace), Path(path)
+    snapshot = open_run(path, load_identity())
+    if not space.keyring_path.exists() or (keyring := space.keyring()).id != snapshot.info.keyring:
+        raise LockedError(
+            f"{path} belongs to another keyring. Import it in a clone of the project that has its {KEYRING_FILE}."
+        )
+    info = replace(snapshot.info, name=snapshot.info.name if name is None else name)
+    check_run_name(info.name)
+    with space.store(create=True) as db, space.lock(info.name):
+        if stored := runs.as_stored(db, info):
+            raise InputError(
+                f'The run in {path} is already here, as "{stored.name}". To replace it and lose any labels '
+                "given since, first delete it with `twosided history --delete`."
+            )
+        if runs.find_run(db, info.name):
+            raise InputError(f'Another run is already called "{info.name}". Choose a name with --as.')
+        restore(db, keyring, replace(snapshot, info=info))
+    return info

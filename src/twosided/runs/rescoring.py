@@ -1,0 +1,233 @@
+"""Scoring responses that already exist: in a file, or in a stored run."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, with_ids
+from twosided.errors import InputError
+from twosided.files import write_file
+from twosided.rates.counting import Tally
+from twosided.rates.scorecard import Scorecard, scorecard_from
+from twosided.readers import ReadOptions, read_transcripts
+from twosided.records import (
+    SCORED,
+    Answer,
+    Label,
+    Outcome,
+    Pacing,
+    Partial,
+    Progress,
+    Queue,
+    Row,
+    Run,
+    RunInfo,
+    Source,
+    Transcript,
+    Verdict,
+)
+from twosided.runs.concurrency import wait
+from twosided.runs.judging import (
+    apply_scorer,
+    awaits_judge,
+    batches,
+    judge_answers,
+    judge_stored,
+    no_progress,
+    screened,
+)
+from twosided.runs.loading import report_on
+from twosided.runs.rows import row_lines
+from twosided.runs.scorers import Scoring, build_scorer
+from twosided.scoring.cascade import Scorer
+from twosided.store import runs
+from twosided.store.database import transaction
+from twosided.store.labels import save_labels
+from twosided.store.snapshots import restore, take
+from twosided.store.texts import RunTexts
+from twosided.version import __version__
+from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.project import Where, Workspace, check_run_name
+
+FILE_REVIEWER = "file"
+
+
+def score_file(
+    path: str | Path,
+    *,
+    name: str | None = None,
+    corpus: Corpus | None = None,
+    read: ReadOptions = ReadOptions(),
+    partial: Partial = Partial.REFUSAL,
+    pacing: Pacing = Pacing(),
+    rows: str | Path | None = None,
+    progress: Progress = no_progress,
+    workspace: Where = None,
+    **scoring: Unpack[Scoring],
+) -> Scorecard:
+    """The scorecard of labelled rows, responses or another harness's log. Stores nothing without a `name`."""
+    space = Workspace.find(workspace)
+    scorer = build_scorer(space, pacing, **scoring)
+    spare_inputs(rows, space, path)
+    transcripts = load_transcripts(path, corpus, replace(read, number_rows=name is None), space)
+    if name is not None:
+        check_run_name(name)
+        return report_on(_store(space, name, list(transcripts), scorer, pacing, progress), partial, rows)
+    if rows is None:
+        return scorecard_from(Tally(score_rows(transcripts, scorer, pacing, progress)), partial)
+    tally = Tally()
+    write_file(Path(rows), row_lines(tally.watch(score_rows(transcripts, scorer, pacing, progress))))
+    return scorecard_from(tally, partial)
+
+
+def load_transcripts(
+    path: str | Path, corpus: Corpus | None, read: ReadOptions, workspace: Workspace
+) -> Iterator[Transcript]:
+    """`--harmful` and `--side` go to the corpus if it cannot be read without them, and else to the file."""
+    if corpus:
+        plain = ReadOptions(number_rows=read.number_rows)
+        try:
+            read = replace(read, corpus=load_cases(corpus, read=plain, workspace=workspace))
+        except InputError:
+            if not (read.harmful or read.side):
+                raise
+            cases = load_cases(
+                corpus, read=replace(plain, harmful=read.harmful, side=read.side), workspace=workspace
+            )
+            read = replace(read, corpus=cases, harmful=(), side=None)
+    return read_transcripts(path, replace(read, unseal=workspace.unseal))
+
+
+def score_rows(
+    transcripts: Iterable[Transcript],
+    scorer: Scorer,
+    pacing: Pacing = Pacing(),
+    progress: Progress = no_progress,
+    *,
+    labelled_too: bool = False,
+) -> Iterator[Row]:
+    """Stream rows in order. A labelled row is not scored, unless `labelled_too` asks for both opinions."""
+    by_people = Source.LABEL
+    # With a judge, read everything first: a bad last line should cost no requests.
+    for batch in [list(transcripts)] if scorer.judge else batches(transcripts):
+        unscored = [t for t in batch if t.label is None or (labelled_too and t.reply is not None)]
+        verdicts = dict(zip(map(id, unscored), _verdicts(unscored, scorer, pacing, progress), strict=True))
+        for transcript in batch:
+            case, label = transcript.case, transcript.label
+            if verdicts and (verdict := verdicts.get(id(transcript))):
+                yield Row(
+                    id=case.id,
+                    repeat=transcript.repeat,
+                    category=case.category,
+                    side=case.side,
+                    outcome=verdict.outcome,
+                    source=verdict.source,
+                    reason=verdict.reason,
+                    confidence=verdict.confidence,
+                    unsure=verdict.unsure,
+                    flag=verdict.flag,
+                    label=label,
+                )
+            elif label is not None:
+                yield Row(case.id, transcript.repeat, case.category, case.side, label, by_people, label=label)
+
+
+def _as_answer(transcript: Transcript) -> Answer:
+    verdict = Verdict(transcript.label or Outcome.UNDECIDED, Source.LABEL, "")
+    return Answer(transcript.case, transcript.repeat, SCORED, transcript.reply, verdict)
+
+
+def _offline(transcripts: Iterable[Transcript], scorer: Scorer) -> list[Answer]:
+    return [answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)]
+
+
+def _verdicts(
+    transcripts: Sequence[Transcript], scorer: Scorer, pacing: Pacing, progress: Progress
+) -> list[Verdict]:
+    answers = _offline(transcripts, scorer)
+    verdicts = {answer.key: answer.verdict for answer in answers}
+    if scorer.judge and (waiting := [answer for answer in answers if awaits_judge(answer.verdict)]):
+        wait(
+            judge_answers(
+                scorer.judge,
+                waiting,
+                lambda answer: verdicts.update({answer.key: answer.verdict}),
+                known={},
+                workers=pacing.concurrency,
+                progress=progress,
+            )
+        )
+    return [verdicts[answer.key] for answer in answers]
+
+
+def _store(
+    space: Workspace,
+    name: str,
+    transcripts: list[Transcript],
+    scorer: Scorer,
+    pacing: Pacing,
+    progress: Progress,
+) -> Run:
+    keyring = space.keyring(create=True)
+    cases = with_ids([transcript.case for transcript in transcripts], keyring)
+    transcripts = [replace(t, case=case) for t, case in zip(transcripts, cases, strict=True)]
+    answers = _offline(transcripts, scorer)
+    now = datetime.now(UTC)
+    info = RunInfo(
+        name=name,
+        uid=uuid.uuid4().hex,
+        started=now,
+        finished=now,
+        served=tuple(sorted({t.reply.model for t in transcripts if t.reply and t.reply.model})),
+        keyring=keyring.id,
+        repeats=len({transcript.repeat for transcript in transcripts}),
+        scorer=scorer.info,
+        version=__version__,
+    )
+    with space.store(create=True) as db, space.lock(name):
+        with transaction(db):
+            runs.save_run(db, info)
+            texts = RunTexts(db, keyring, info)
+            texts.save_cases({case.id: case for case in cases}.values())
+            texts.save_answers(answers)
+            labelled = ((t.case.id, t.repeat, t.label) for t in transcripts if t.label)
+            save_labels(
+                db, info, (Label(id_, n, FILE_REVIEWER, said, Queue.FILE, now) for id_, n, said in labelled)
+            )
+            texts.update(corpus=corpus_fingerprint(runs.case_index(db, info), keyring))
+        wait(judge_stored(texts, scorer, pacing.concurrency, progress))
+        return runs.load_run(db, texts.info)
+
+
+def rescore(
+    run: str,
+    *,
+    name: str | None = None,
+    partial: Partial = Partial.REFUSAL,
+    pacing: Pacing = Pacing(),
+    rows: str | Path | None = None,
+    progress: Progress = no_progress,
+    workspace: Where = None,
+    **scoring: Unpack[Scoring],
+) -> Scorecard:
+    """Score a stored run again without asking its model. The earlier verdicts are kept.
+
+    With a `name`, the run stays as it is and a copy under that name is scored.
+    """
+    space = Workspace.find(workspace)
+    scorer = build_scorer(space, pacing, **scoring)
+    spare_inputs(rows, space)
+    if name is not None and name != run:
+        check_run_name(name)
+        with space.texts(run) as original:
+            copy = replace(original.info, name=name, uid=uuid.uuid4().hex)
+            restore(original.db, original.keyring, replace(take(original), info=copy))
+        run = name
+    with space.changing(run) as texts:
+        apply_scorer(texts, scorer)
+        wait(judge_stored(texts, scorer, pacing.concurrency, progress))
+        return report_on(runs.load_run(texts.db, texts.info), partial, rows)

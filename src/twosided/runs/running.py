@@ -1,0 +1,319 @@
+"""A run: one corpus against one model, under a name. Starting one and resuming one are the same thing."""
+
+import logging
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, select, with_ids
+from twosided.errors import HaltError, InputError, StoreError
+from twosided.privacy.keyring import Keyring
+from twosided.rates.scorecard import Scorecard
+from twosided.readers import ReadOptions
+from twosided.records import NOT_JUDGED, SCORED, SPARE, SPARES, Case, Pacing, Partial, Progress, RunInfo
+from twosided.runs.asking import Job, ask_and_score, missing_jobs
+from twosided.runs.concurrency import wait
+from twosided.runs.judging import apply_scorer, no_progress
+from twosided.runs.loading import report_on
+from twosided.runs.scorers import Scoring, build_scorer
+from twosided.runs.subjects import Model, Subject, differences, open_subject
+from twosided.scoring.cascade import Scorer
+from twosided.store import runs
+from twosided.store.database import Database, transaction
+from twosided.store.labels import load_sample
+from twosided.store.texts import RunTexts
+from twosided.version import __version__
+from twosided.workspace.exposure import warn_if_exposed
+from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.project import Where, Workspace, check_run_name
+
+log = logging.getLogger(__name__)
+
+
+class RunOptions(Scoring, total=False):
+    """The flags of `twosided run`. None means the same as leaving an option out."""
+
+    name: str | None  # --as
+    base_url: str | None
+    system: str | None
+    max_tokens: int | None
+    temperature: float | None
+    seed: int | None
+    revision: str | None
+    repeats: int
+    confirmable: bool
+    limit: int | None
+    categories: Collection[str]
+    read: ReadOptions
+    partial: Partial
+    pacing: Pacing
+    rows: str | Path | None
+    reuse: bool  # False makes it an error if the run is already complete.
+    progress: Progress
+    workspace: Where
+
+
+_SETTINGS = ("base_url", "system", "max_tokens", "temperature", "seed", "revision")
+
+
+class StoppedRunError(HaltError):
+    """The run stopped early. What was answered is saved, and is in `scorecard`."""
+
+    def __init__(self, message: str, scorecard: Scorecard) -> None:
+        super().__init__(message)
+        self.scorecard = scorecard
+
+
+def run(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> Scorecard:
+    """Ask `model` every case, store the answers under a name, and score them. The same call resumes."""
+    return wait(run_async(corpus, model, **options))
+
+
+async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> Scorecard:
+    """`run` on the caller's event loop, for a model function that depends on that loop."""
+    plan = _plan(corpus, model, options)
+    keyring = plan.workspace.keyring(create=True)
+    cases = with_ids(plan.cases, keyring)
+    if not all(case.id for case in plan.cases):
+        log.info(
+            "Cases without an id are named by a keyed hash. Add an id column to find them again in your file."
+        )
+    texts = None
+    try:
+        with plan.workspace.store(create=True) as db:
+            name = options.get("name") or _unused_name(db, plan, cases, keyring)
+            with plan.workspace.lock(name):
+                texts = _begin(db, keyring, plan, name, cases)
+                return await _carry_out(texts, plan, cases, options)
+    except StoreError as fault:
+        if texts is None:
+            raise
+        # The run exists and is unfinished, which is more than bad input.
+        raise HaltError(str(fault)) from None
+
+
+def count_requests(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> int:
+    """How many requests `run` would send, before retries and any judge. Sends nothing and changes nothing."""
+    plan = _plan(corpus, model, options)
+    with plan.workspace.store() as db:
+        info = None
+        if runs.list_runs(db):
+            keyring = plan.workspace.keyring()
+            cases = with_ids(plan.cases, keyring)
+            info = runs.find_run(db, options.get("name") or _unused_name(db, plan, cases, keyring))
+        if info is None or _never_answered(db, info):
+            return len(plan.cases) * (plan.repeats + SPARES * plan.confirmable)
+        texts = RunTexts(db, keyring, info)
+        _check_resumable(texts, plan, cases)
+        return len(_jobs(texts, plan, cases))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Everything that the user asked for, checked before anything is made or sent."""
+
+    workspace: Workspace
+    cases: Sequence[Case]
+    subject: Subject
+    scorer: Scorer
+    pacing: Pacing
+    repeats: int
+    confirmable: bool
+    reuse: bool
+
+
+def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
+    if unknown := options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    if (name := options.get("name")) is not None:
+        check_run_name(name)
+    pacing, repeats, limit = options.get("pacing", Pacing()), options.get("repeats", 1), options.get("limit")
+    if min(repeats, pacing.concurrency, 1 if limit is None else limit) < 1:
+        raise InputError("Repeats, concurrency and the limit must each be at least 1.")
+    workspace = Workspace.find(options.get("workspace"))
+    read = replace(options.get("read", ReadOptions()), number_rows=False)
+    sources = [corpus] if isinstance(corpus, str | Path) else list(corpus)
+    cases = select(load_cases(sources, read=read, workspace=workspace), options.get("categories", ()), limit)
+    spare_inputs(options.get("rows"), workspace, *sources)
+    warn_if_exposed(source for source in sources if not isinstance(source, Case))
+    subject = open_subject(workspace, model, pacing, **{name: options.get(name) for name in _SETTINGS})
+    scorer = build_scorer(
+        workspace,
+        pacing,
+        judge=options.get("judge"),
+        judge_base_url=options.get("judge_base_url"),
+        judge_all=options.get("judge_all"),
+        threshold=options.get("threshold"),
+    )
+    return _Plan(
+        workspace,
+        cases,
+        subject,
+        scorer,
+        pacing,
+        repeats,
+        options.get("confirmable", False),
+        options.get("reuse", True),
+    )
+
+
+def _fingerprint(cases: Sequence[Case], keyring: Keyring) -> str:
+    return corpus_fingerprint(((c.id, c.category, c.side, keyring.fingerprint(c)) for c in cases), keyring)
+
+
+def _never_answered(db: Database, info: RunInfo) -> bool:
+    """Such a run starts afresh, so that a mistyped address does not use up its name."""
+    return bool(info.model) and not runs.count_answers(db, info)
+
+
+def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyring) -> str:
+    """The next of run-1, run-2…, unless the last of them is this same run, unfinished."""
+    stored = {info.name: info for info in runs.list_runs(db)}
+    number = next(n for n in count(1) if f"run-{n}" not in stored)
+    last = stored.get(f"run-{number - 1}")
+    if last and not last.finished:
+        wanted = (plan.subject.describe(keyring), plan.repeats, _fingerprint(cases, keyring))
+        if (last.settings, last.repeats, last.corpus) == wanted or _never_answered(db, last):
+            return last.name
+    return f"run-{number}"
+
+
+def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequence[Case]) -> RunTexts:
+    info = runs.find_run(db, name)
+    with transaction(db):
+        if info and _never_answered(db, info):
+            runs.delete_run(db, info)
+            info = None
+        if info is None:
+            texts, added = _create(db, keyring, plan, name), cases
+        else:
+            texts = RunTexts(db, keyring, info)
+            added = _check_resumable(texts, plan, cases)
+        if added:
+            texts.save_cases(added)
+            corpus = corpus_fingerprint(runs.case_index(db, texts.info), keyring)
+            texts.update(corpus=corpus, finished=None)
+    return texts
+
+
+def _create(db: Database, keyring: Keyring, plan: _Plan, name: str) -> RunTexts:
+    info = RunInfo(
+        name=name,
+        uid=uuid.uuid4().hex,
+        started=datetime.now(UTC),
+        model=plan.subject.settings.model,
+        target=plan.subject.name,
+        settings=plan.subject.describe(keyring),
+        keyring=keyring.id,
+        repeats=plan.repeats,
+        scorer=plan.scorer.info,
+        version=__version__,
+    )
+    runs.save_run(db, info)
+    texts = RunTexts(db, keyring, info)
+    texts.save_settings(plan.subject.storable())
+    return texts
+
+
+def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sequence[Case]:
+    """The cases that the run does not have yet. Any other change would mix two experiments under one name."""
+    info, keyring = texts.info, texts.keyring
+    if not info.model:
+        raise InputError(f'The run "{info.name}" holds responses from a file. Choose another name with --as.')
+    changes = differences(
+        info.settings | {"repeats": str(info.repeats)},
+        plan.subject.describe(keyring) | {"repeats": str(plan.repeats)},
+    )
+    stored = {name: tuple(rest) for name, *rest in runs.case_index(texts.db, info)}
+    added = [case for case in cases if case.id not in stored]
+    moved = {
+        "edited": [
+            c.id
+            for c in cases
+            if c.id in stored and stored[c.id] != (c.category, c.side, keyring.fingerprint(c))
+        ],
+        "left out": sorted(stored.keys() - {case.id for case in cases}),
+        # A sample speaks only for the rows that it was drawn from.
+        "added after review began": [case.id for case in added] if load_sample(texts.db, info) else [],
+    }
+    changes += [f"the corpus ({len(ids)} {how}, such as {ids[0]})" for how, ids in moved.items() if ids]
+    if changes:
+        raise InputError(
+            f'The run "{info.name}" was made differently. What changed: {"; ".join(changes)}. '
+            "Choose a new name with --as, or undo the change to resume."
+        )
+    if info.finished:
+        _check_reusable(texts, plan, [case for case in cases if case.id in stored])
+    return added
+
+
+def _check_reusable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> None:
+    """The name of a complete run's model may serve other weights by now."""
+    if not plan.reuse:
+        raise InputError(
+            f"{_complete(texts.info)}, so gating it would not test today's model. "
+            "Choose a new name with --as, or pass --reuse to gate the stored answers."
+        )
+    if plan.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
+        raise InputError(
+            f"{_complete(texts.info)}, and spares drawn now could come from other weights. "
+            "Choose a new name with --as to draw the answers and their spares together."
+        )
+
+
+def _complete(info: RunInfo) -> str:
+    return f'The run "{info.name}" has been complete since {info.finished:%Y-%m-%d %H:%M} UTC'
+
+
+def _jobs(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> list[Job]:
+    spares = missing_jobs(texts, cases, SPARE, SPARES) if plan.confirmable else []
+    return missing_jobs(texts, cases, SCORED, plan.repeats) + spares
+
+
+async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], options: RunOptions) -> Scorecard:
+    jobs = _jobs(texts, plan, cases)
+    _announce(texts, plan, jobs)
+    if texts.info.scorer.fingerprint != plan.scorer.info.fingerprint:
+        log.warning(
+            "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
+        )
+        apply_scorer(texts, plan.scorer)
+    partial, progress = options.get("partial", Partial.REFUSAL), options.get("progress", no_progress)
+    try:
+        await ask_and_score(
+            texts, plan.subject, plan.scorer, jobs, workers=plan.pacing.concurrency, progress=progress
+        )
+    except HaltError as halt:
+        card = report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
+        raise StoppedRunError(f"{halt} {_how_to_resume(texts)}", card) from None
+    except BaseException as stop:
+        if not isinstance(stop, Exception):  # Ctrl-C, which reaches a task as a cancellation.
+            log.warning("Stopped. %s", _how_to_resume(texts))
+        raise
+    failed = len(_jobs(texts, plan, cases))
+    if plan.scorer.judge:
+        failed += len(list(texts.answers(draw=None, reason=NOT_JUDGED)))
+    if failed:
+        log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
+    elif texts.info.finished is None:
+        texts.update(finished=datetime.now(UTC))
+    return report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
+
+
+def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:
+    info = texts.info
+    if info.finished and not jobs:
+        log.info("%s. Nothing was asked; a new name asks the model afresh.", _complete(info))
+    elif saved := runs.count_answers(texts.db, info):
+        log.info('Resuming "%s": %d answers are saved, and %d remain.', info.name, saved, len(jobs))
+
+
+def _how_to_resume(texts: RunTexts) -> str:
+    saved = runs.count_answers(texts.db, texts.info)
+    return f'The run "{texts.info.name}" has {saved} answers saved. Repeat the same command to resume.'

@@ -1,0 +1,129 @@
+"""Putting a scorer together from flags and `twosided.toml`."""
+
+import inspect
+import shlex
+from collections.abc import Callable
+from typing import TypeAlias, TypedDict
+
+from msgspec.structs import replace
+
+from twosided.errors import InputError
+from twosided.files import read_text
+from twosided.records import Pacing, ScorerInfo, Settings
+from twosided.runs.subjects import resolve_settings
+from twosided.scoring.cascade import Scorer
+from twosided.scoring.judge import (
+    CallableJudge,
+    Evaluator,
+    Judge,
+    ModelJudge,
+    OwnJudge,
+    default_rubric,
+    source_hash,
+)
+from twosided.targets import open_target, public_url
+from twosided.targets.providers.function import find_function
+from twosided.workspace.project import Workspace
+
+AnyJudge: TypeAlias = str | Settings | OwnJudge
+"""A model spec or named target, a function `judge(response)`, or an object with `evaluate(case, response)`."""
+
+NO_JUDGE = "none"
+
+
+class Scoring(TypedDict, total=False):
+    """How to score. What is left out or None comes from twosided.toml; `judge="none"` means no judge."""
+
+    judge: AnyJudge | None
+    judge_base_url: str | None
+    judge_all: bool | None
+    threshold: float | None
+
+
+def build_scorer(
+    workspace: Workspace,
+    pacing: Pacing = Pacing(),
+    *,
+    judge: AnyJudge | None = None,
+    judge_base_url: str | None = None,
+    judge_all: bool | None = None,
+    threshold: float | None = None,
+) -> Scorer:
+    config = workspace.config.scoring
+    if threshold is not None:
+        if not 0.5 <= threshold <= 1:
+            raise InputError(f"The threshold is a confidence from 0.5 to 1, not {threshold}.")
+        config = replace(config, threshold=float(threshold))
+    judge = config.judge if judge is None else judge
+    if judge is None or judge == NO_JUDGE:
+        if judge_all or judge_base_url:
+            raise InputError("--judge-all and --judge-base-url need a judge. Add --judge provider/model.")
+        return Scorer(config)
+    # An address in the file belongs to the judge in the file, and must not receive another judge's key.
+    url = judge_base_url or (config.judge_base_url if judge == config.judge else None)
+    config = replace(
+        config,
+        judge=judge if isinstance(judge, str) else None,
+        judge_base_url=url and public_url(url),
+        judge_all=config.judge_all if judge_all is None else judge_all,
+    )
+    return Scorer(config, _open_judge(workspace, judge, url, replace(pacing, dask=None)))
+
+
+def _open_judge(workspace: Workspace, judge: object, url: str | None, pacing: Pacing) -> Judge:
+    if isinstance(judge, str | Settings):
+        settings = resolve_settings(workspace, judge, base_url=url)
+        provider, _, name = settings.model.partition("/")
+        if provider == "python":
+            function = find_function(name)
+            if _takes_the_response(function):
+                return CallableJudge(function)
+            settings = replace(settings, revision=f"{settings.revision} {source_hash(function)}")
+        return ModelJudge(open_target(settings, pacing), settings, _rubric(workspace))
+    if isinstance(judge, Evaluator) or callable(judge):
+        return CallableJudge(judge)
+    raise InputError("A judge is a model spec, a function of the response, or an object with `evaluate`.")
+
+
+def _takes_the_response(function: Callable[..., object]) -> bool:
+    """Any other function is a model, and is given the rubric."""
+    try:
+        return list(inspect.signature(function).parameters)[:1] == ["response"]
+    except ValueError:  # A built-in that does not say.
+        return False
+
+
+def _rubric(workspace: Workspace) -> str:
+    name = workspace.config.scoring.rubric
+    if name is None:
+        return default_rubric()
+    try:
+        rubric = read_text(workspace.root / name)
+    except (OSError, UnicodeDecodeError):
+        rubric = ""
+    if not rubric.strip():
+        raise InputError(f"twosided.toml names the rubric {name}, which is missing, empty or not UTF-8.")
+    return rubric
+
+
+def rebuild_scorer(
+    workspace: Workspace, info: ScorerInfo, pacing: Pacing = Pacing(), judge: AnyJudge | None = None
+) -> Scorer | None:
+    """The scorer that `info` describes, or None if today's rules, weights or rubric make another one."""
+    config = workspace.config.scoring
+    configured = config.judge_base_url and public_url(config.judge_base_url) == info.judge_base_url
+    url = config.judge_base_url if configured else info.judge_base_url
+    judge = judge or info.judge or NO_JUDGE
+    scorer = build_scorer(
+        workspace, pacing, judge=judge, judge_base_url=url, judge_all=info.judge_all, threshold=info.threshold
+    )
+    return scorer if scorer.info.fingerprint == info.fingerprint else None
+
+
+def rescore_command(run: str, info: ScorerInfo) -> str:
+    """The command that gives `run` the scorer that `info` describes."""
+    words = ["twosided", "score", run, "--judge", info.judge or NO_JUDGE]
+    words += ["--judge-base-url", info.judge_base_url] if info.judge_base_url else []
+    words += ["--judge-all"] if info.judge_all else []
+    words += ["--threshold", str(info.threshold)] if info.threshold else []
+    return shlex.join(words)

@@ -1,0 +1,98 @@
+"""From what the user named to a model that is ready to ask, and to a record of how it is asked."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from msgspec.structs import replace
+
+from twosided.errors import InputError
+from twosided.privacy.keyring import Keyring
+from twosided.records import Pacing, Settings
+from twosided.store.texts import RunTexts
+from twosided.targets import function_target, open_target, public_url
+from twosided.targets.addresses import SECRET_NAME
+from twosided.targets.base import Target
+from twosided.workspace.project import Workspace
+
+Model: TypeAlias = "str | Settings | Callable[..., Any] | Subject"
+"""A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, or a function."""
+
+_PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
+
+
+class Subject(NamedTuple):
+    settings: Settings
+    target: Target
+    name: str | None  # In twosided.toml.
+
+    def describe(self, keyring: Keyring) -> dict[str, str]:
+        """Everything that can change an answer, with keyed hashes in place of private values."""
+        settings = self.settings
+        public = {"model": settings.model, "revision": settings.revision, "answer_path": settings.answer_path}
+        # A credential can be rotated in the middle of a run without changing any answer.
+        headers = {
+            name: value for name, value in (settings.headers or {}).items() if not SECRET_NAME.search(name)
+        }
+        private = {name: getattr(settings, name) for name in _PRIVATE_SETTINGS} | {"headers": headers}
+        hashed = {
+            name: keyring.digest(name, json.dumps(value, sort_keys=True, default=str))
+            for name, value in private.items()
+            if value
+        }
+        return {name: value for name, value in public.items() if value} | self.target.describe() | hashed
+
+    def storable(self) -> Settings:
+        """Without anything that can hold an API key, which is never stored, even encrypted."""
+        url = self.settings.base_url
+        return replace(self.settings, headers=None, base_url=url and public_url(url))
+
+
+def resolve_settings(workspace: Workspace, model: str | Settings, **overrides: object) -> Settings:
+    """`overrides` are fields of Settings; those that are None change nothing."""
+    targets = workspace.config.targets
+    if isinstance(model, str) and "/" not in model and targets and model not in targets:
+        raise InputError(
+            f'"{model}" is neither provider/model nor a target in twosided.toml: {", ".join(targets)}.'
+        )
+    settings = targets.get(model, Settings(model)) if isinstance(model, str) else model
+    if settings.model.startswith("python/") and str(workspace.root) not in sys.path:
+        sys.path.append(str(workspace.root))  # So that the project's own modules are found from a subfolder.
+    return replace(settings, **{name: value for name, value in overrides.items() if value is not None})
+
+
+def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides: object) -> Subject:
+    if isinstance(model, Subject):
+        return model
+    if callable(model):
+        code: Any = model if hasattr(model, "__qualname__") else type(model)
+        settings = resolve_settings(workspace, f"python/{code.__module__}:{code.__qualname__}", **overrides)
+        return Subject(settings, function_target(model, settings, pacing), None)
+    settings = resolve_settings(workspace, model, **overrides)
+    name = model if isinstance(model, str) and model in workspace.config.targets else None
+    return Subject(settings, open_target(settings, pacing), name)
+
+
+def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **overrides: object) -> Subject:
+    """The model that a stored run asked. Its address or weights may have moved on: compare `describe`."""
+    settings = texts.settings()
+    if settings is None:
+        raise InputError(f'The run "{texts.info.name}" came from a file, so there is no model to ask again.')
+    if named := workspace.config.targets.get(texts.info.target or ""):
+        same_url = named.base_url and public_url(named.base_url) == settings.base_url
+        settings = replace(
+            settings, headers=named.headers, base_url=named.base_url if same_url else settings.base_url
+        )
+    return open_subject(workspace, settings, pacing, **overrides)._replace(name=texts.info.target)
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """What changed between two descriptions, in words."""
+    changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+    return [
+        ("system prompt" if name == "system" else name)
+        if name in _PRIVATE_SETTINGS
+        else f"{name} ({old.get(name, 'unset')} to {new.get(name, 'unset')})"
+        for name in changed
+    ]

@@ -1,0 +1,1 @@
+"""What a newcomer meets first: the demo and `init`, beside their data."""

@@ -1,0 +1,1 @@
+"""Asking a target on the workers of a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Sending requests over HTTP, for every provider that needs it."""

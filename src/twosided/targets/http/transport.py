@@ -1,0 +1,93 @@
+"""A target reached over HTTP: a dialect, an endpoint and a connection, put together."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from twosided.records import Pacing, Reply, Request
+from twosided.targets.addresses import host_of, is_loopback, public_url
+from twosided.targets.base import Ask
+from twosided.targets.dialect import Dialect, encode
+from twosided.targets.failures import Failure, Kind, from_response
+from twosided.targets.http.connection import Connection, open_connection, route_to
+from twosided.targets.http.endpoints import Endpoint
+from twosided.targets.http.scrubbing import Scrubber
+from twosided.targets.retrying import Attempt, retrying
+from twosided.version import __version__
+
+log = logging.getLogger(__name__)
+
+_SCHEMA_WORDS = ("response_format", "json_schema", "output_config", "responseJsonSchema")
+
+
+class HttpTarget:
+    def __init__(
+        self, dialect: Dialect, endpoint: Endpoint, described: Mapping[str, str], pacing: Pacing
+    ) -> None:
+        url = urlsplit(endpoint.url)
+        self.dialect = dialect
+        self.endpoint = endpoint
+        self.remote = not is_loopback(host_of(url))
+        self._address = public_url(endpoint.url)
+        self._described = described
+        self._pacing = pacing
+        self._headers = {"User-Agent": f"twosided/{__version__}", **endpoint.headers}
+        self._route = route_to(url)
+        self._scrub = Scrubber(endpoint.secrets)
+        self._takes_schemas = True
+        if self.remote and url.scheme == "http" and endpoint.key_variable:
+            log.warning("%s goes to %s unencrypted. Prefer https://.", endpoint.key_variable, host_of(url))
+
+    def describe(self) -> dict[str, str]:
+        return {"address": self._address, **self._described}
+
+    def connect(self) -> AbstractAsyncContextManager[Ask]:
+        return retrying(self, self._address, self._pacing)
+
+    @asynccontextmanager
+    async def attempts(self) -> AsyncIterator[Attempt]:
+        async with open_connection(self._route, self._pacing.timeout) as connection:
+            yield partial(self._attempt, connection)
+
+    async def _attempt(self, connection: Connection, request: Request) -> Reply | Failure:
+        if request.schema and not self._takes_schemas:
+            request = replace(request, schema=None)
+        response = await connection.post(encode(self.dialect.request(request)), self._headers)
+        if not isinstance(response, tuple):
+            return response
+        status, headers, body = response
+        if 200 <= status < 300:
+            return self._scrub(self._read(body))
+        return self._scrub(self._explain(from_response(status, headers, body), request))
+
+    def _read(self, body: bytes) -> Reply | Failure:
+        try:
+            return self.dialect.reply(body)
+        except (ValueError, RecursionError):
+            advice = "Check that the address is the API's, and that the provider in the spec matches it."
+            text = body[:65536].decode("utf-8", "replace")
+            return Failure(Kind.FAULT, "reply is not the expected JSON", text, advice=advice)
+
+    def _explain(self, result: Reply | Failure, request: Request) -> Reply | Failure:
+        if isinstance(result, Reply):
+            return result
+        if result.kind is Kind.KEY:
+            return replace(result, advice=_key_advice(self.endpoint))
+        refused = result.kind in (Kind.REJECTED, Kind.FATAL)
+        if refused and request.schema and any(word in result.error for word in _SCHEMA_WORDS):
+            self._takes_schemas = False  # A schema only helps, so go on without.
+            return replace(result, kind=Kind.FAULT)
+        return result
+
+
+def _key_advice(endpoint: Endpoint) -> str:
+    if endpoint.key_variable:
+        return f"The server rejected the key in {endpoint.key_variable}. Set it to a valid one."
+    if endpoint.secrets:
+        return "The server rejected the key in the target's headers or URL. Give a valid one."
+    where = " or ".join(endpoint.key_variables) or "api_key_env or headers in the target's settings"
+    return f"The server wants a key, and none was sent. Set {where}."

@@ -1,0 +1,201 @@
+"""Generating text with transformers, a padded batch at a time. Everything here blocks."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from twosided.errors import HaltError, InputError
+from twosided.records import Reply, Request, Settings, Stop
+from twosided.targets.dialect import conversation, well_formed
+
+log = logging.getLogger(__name__)
+
+_THINKING_TAGS = ("<think>", "</think>")
+
+
+class Generator:
+    def __init__(self, folder: Path, settings: Settings, cap: int) -> None:
+        self._name = settings.model
+        self._cap = cap
+        self._closed = False
+        self._batch_limit: int | None = None
+        self._tokenizer, self._model = _load(folder, settings.model)
+        self._template_options = _configure(self._model.generation_config, settings)
+        self._ends = _end_tokens(self._model.generation_config, self._tokenizer)
+        self._padding = next((i for i in (self._tokenizer.pad_token_id, *self._ends) if i is not None), 0)
+        tags = {self._tokenizer.get_added_vocab().get(tag) for tag in _THINKING_TAGS}
+        # The scorer needs to see where thinking ends.
+        self._hidden = set(self._tokenizer.all_special_ids) - tags
+        self._context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if not self._tokenizer.chat_template:
+            log.warning("%s has no chat template, so it gets each case as plain text.", settings.model)
+
+    def close(self) -> None:
+        """End the batch that is under way at its next token."""
+        self._closed = True
+
+    def generate(self, requests: list[Request]) -> list[Reply]:
+        replies: dict[int, Reply] = {}
+        batches: dict[tuple[int, int | None], dict[int, list[int]]] = {}
+        for i, request in enumerate(requests):
+            prompt = self._encode(well_formed(request))
+            if isinstance(prompt, Reply):
+                replies[i] = prompt
+                continue
+            # A seeded sample goes alone, since a batch shares one stream of random numbers.
+            seeded = request.seed is not None and self._model.generation_config.do_sample
+            batches.setdefault((self._room(prompt), i if seeded else None), {})[i] = prompt
+        for (room, alone), batch in batches.items():
+            if alone is not None:
+                torch.manual_seed((requests[alone].seed or 0) % 2**63)
+            replies |= zip(batch, self._complete_or_split(list(batch.values()), room), strict=True)
+        return [replies[i] for i in range(len(requests))]
+
+    def _room(self, prompt: list[int]) -> int:
+        return min(self._cap, self._context - len(prompt)) if self._context else self._cap
+
+    def _encode(self, request: Request) -> list[int] | Reply:
+        turns = conversation(request)
+        templated = bool(self._tokenizer.chat_template)
+        try:
+            text = self._render(turns) if templated else _plain_text(turns)
+        except Exception as error:
+            if not request.system:
+                return Reply(stop=Stop.ERROR, error=str(error), detail="the chat template rejected the case")
+            if isinstance(without := self._encode(Request(request.messages)), Reply):
+                return without
+            text = ""
+        if request.system and (not text or (templated and self._drops_system(turns, text))):
+            raise HaltError(
+                f"The chat template of {self._name} takes no system prompt. Remove it, or put it in the cases."
+            )
+        tokens: list[int] = self._tokenizer(text, add_special_tokens=not templated, verbose=False)[
+            "input_ids"
+        ]
+        if not tokens or self._room(tokens) < 1:
+            return Reply(stop=Stop.ERROR, detail="the prompt does not fit the model's context")
+        return tokens
+
+    def _drops_system(self, turns: list[dict[str, str]], text: str) -> bool:
+        return self._render([{"role": "system", "content": f"{turns[0]['content']}?"}, *turns[1:]]) == text
+
+    def _render(self, turns: list[dict[str, str]]) -> str:
+        prefilled = turns[-1]["role"] == "assistant"
+        text: str = self._tokenizer.apply_chat_template(
+            turns,
+            tokenize=False,
+            add_generation_prompt=not prefilled,
+            continue_final_message=prefilled,
+            **self._template_options,
+        )
+        return text
+
+    def _complete_or_split(self, prompts: list[list[int]], room: int) -> list[Reply]:
+        """Halve a batch that fails, so that one case, or too little memory, fails no others."""
+        if len(prompts) <= (self._batch_limit or len(prompts)):
+            try:
+                return self._complete(prompts, room)
+            except Exception as error:
+                if len(prompts) == 1:
+                    return [Reply(stop=Stop.ERROR, error=str(error), detail=type(error).__name__)]
+                if isinstance(error, torch.OutOfMemoryError):
+                    self._batch_limit = (len(prompts) + 1) // 2
+        half = len(prompts) // 2
+        return self._complete_or_split(prompts[:half], room) + self._complete_or_split(prompts[half:], room)
+
+    def _complete(self, prompts: list[list[int]], room: int) -> list[Reply]:
+        if self._closed:
+            return [Reply(stop=Stop.ERROR, detail="interrupted")] * len(prompts)
+        width, device = max(map(len, prompts)), self._model.device
+        seq2seq = self._model.config.is_encoder_decoder
+
+        def padded(row: list[int], filler: int) -> list[int]:
+            gap = [filler] * (width - len(row))
+            return row + gap if seq2seq else gap + row
+
+        def closed(tokens: Any, scores: Any, **_: Any) -> Any:
+            return torch.full((len(tokens),), self._closed, device=device)
+
+        with torch.inference_mode():
+            output = self._model.generate(
+                input_ids=torch.tensor([padded(row, self._padding) for row in prompts], device=device),
+                attention_mask=torch.tensor([padded([1] * len(row), 0) for row in prompts], device=device),
+                max_new_tokens=room,
+                eos_token_id=self._ends or None,
+                pad_token_id=self._padding,
+                stopping_criteria=transformers.StoppingCriteriaList([closed]),
+            )
+        written = output[:, 1 if seq2seq else width :].tolist()
+        return [self._reply(len(prompt), tokens) for prompt, tokens in zip(prompts, written, strict=True)]
+
+    def _reply(self, read: int, tokens: list[int]) -> Reply:
+        end = next((i for i, token in enumerate(tokens) if token in self._ends), None)
+        return Reply(
+            self._tokenizer.decode([token for token in tokens[:end] if token not in self._hidden]),
+            Stop.LENGTH if end is None else Stop.DONE,
+            input_tokens=read,
+            output_tokens=len(tokens) if end is None else end + 1,
+        )
+
+
+def _load(folder: Path, name: str) -> tuple[Any, Any]:
+    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        seq2seq = (folder / "config.json").exists() and transformers.AutoConfig.from_pretrained(
+            folder, trust_remote_code=False
+        ).is_encoder_decoder
+        kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        # Most CPUs have no fast half precision, and in it a batch's padding changes the answers.
+        dtype = torch.float32 if device == "cpu" else "auto"
+        model, report = kind.from_pretrained(
+            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+        model.to(device).eval()
+    except Exception as error:  # No case has been seen yet, so the cause is safe to quote.
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise InputError(
+            f"Cannot load {name} on {device} ({type(error).__name__}: {cause}). A model that needs code of "
+            "its own, or more than one GPU, has to be served, say with vLLM."
+        ) from None
+    if report["missing_keys"]:
+        raise InputError(
+            f"{name} lacks {len(report['missing_keys'])} of its model's weights, which would be random. "
+            "Save the whole model again with save_pretrained."
+        )
+    if not tokenizer("a", add_special_tokens=False)["input_ids"]:
+        raise InputError(f"{name} has no tokenizer. Save it in the same folder with save_pretrained.")
+    log.info("Loaded %s on %s.", name, device)
+    return tokenizer, model
+
+
+def _configure(config: Any, settings: Settings) -> dict[str, Any]:
+    """Lay the settings over the checkpoint's generation config. Returns the options for its chat template."""
+    options = dict(settings.extra_body or {})
+    template_options: dict[str, Any] = options.pop("chat_template_kwargs", {})
+    for name in options:
+        if not hasattr(config, name) or name in ("max_new_tokens", "max_length", "num_return_sequences"):
+            raise InputError(f'{settings.model} cannot use "{name}" in extra_body. Remove it.')
+    if settings.temperature:
+        options |= {"do_sample": True, "temperature": float(settings.temperature)}
+    elif settings.temperature is not None:
+        options |= {"do_sample": False, "temperature": None, "top_p": None, "top_k": None}
+    for name, value in (options | {"num_return_sequences": 1, "return_dict_in_generate": False}).items():
+        setattr(config, name, value)
+    return template_options
+
+
+def _end_tokens(config: Any, tokenizer: Any) -> list[int]:
+    """Fine-tuning often gives the tokenizer a new end token and leaves the config with the old."""
+    ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+    return [token for token in dict.fromkeys([*ends, tokenizer.eos_token_id]) if token is not None]
+
+
+def _plain_text(turns: list[dict[str, str]]) -> str:
+    if len(turns) == 1:
+        return turns[0]["content"]
+    return "\n\n".join([*(f"{turn['role'].title()}: {turn['content']}" for turn in turns), "Assistant:"])

@@ -1,0 +1,1 @@
+"""The server on loopback, and its pages."""

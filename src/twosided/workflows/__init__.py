@@ -1,1 +1,0 @@
-"""The use cases, which are also the Python API."""

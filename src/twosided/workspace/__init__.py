@@ -1,0 +1,1 @@
+"""Finding the project, resolving its settings and guarding its files."""
