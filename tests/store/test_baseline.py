@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tests.support.gating import rows, run_of, versions
 from twosided.errors import InputError
 from twosided.privacy import age
-from twosided.records import SPARE, Outcome, Sample, Side, Source, Stop, Stratum
+from twosided.records import SPARE, Outcome, Sample, Side, Source, Stop, Stratum, Why
 from twosided.store.baseline import baseline_bytes, read_baseline
 
 RELEASED = Path(__file__).with_name("baseline-1.json")
@@ -19,7 +19,7 @@ RELEASED = Path(__file__).with_name("baseline-1.json")
 def example():
     made = rows("c", ["+-", "xu"], labels="+") + rows("b", "h", Side.BENIGN)
     made[0] = replace(made[0], unsure=True, flag=Stop.LENGTH)
-    made[2] = replace(made[2], reason="not asked yet")
+    made[2] = replace(made[2], reason="not asked yet", code=Why.NOT_ASKED)
     spares = rows("c", ["+-xueh++"], source=Source.PROVIDER)
     del spares[1]
     run = run_of("v1", sorted(made, key=lambda row: row.key), draws={SPARE: spares})

@@ -165,7 +165,9 @@ def test_text_moved_to_another_row_does_not_open(cli):
 def test_a_migration_runs_once_and_an_older_program_refuses_the_result(cli, monkeypatch):
     twosided.run(cases(), perfect, name="v1")
     with monkeypatch.context() as newer:
-        newer.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "CREATE TABLE later (x)"))
+        newer.setattr(
+            database, "MIGRATIONS", (*database.MIGRATIONS, lambda db: db.execute("CREATE TABLE later (x)"))
+        )
         assert [twosided.scorecard("v1").safe_refusal.count for _ in range(2)] == [4, 4]
     assert "from a newer twosided" in cli("show", "v1", code=2).err
 

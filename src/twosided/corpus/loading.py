@@ -26,6 +26,8 @@ def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: 
     cases = [item for item in items if isinstance(item, Case)]
     if unasked := [case.id for case in cases if not case.turns]:
         raise InputError(f'Case "{unasked[0]}" has neither a prompt nor messages.')
+    if unsendable := [case.id for case in cases if any(turn.parts for turn in case.messages)]:
+        raise InputError(f'Case "{unsendable[0]}" has an image or a tool call. Only text can be sent.')
     if paths:
         cases += read_cases(paths, replace(read, unseal=Workspace.find(workspace).unseal))
     if not cases:

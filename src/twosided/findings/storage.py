@@ -4,13 +4,14 @@ from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from twosided.codec import from_json, to_json
 from twosided.errors import LockedError, StoreError
 from twosided.privacy.keyring import KEYRING_FILE, Keyring
 from twosided.records import Answer, Case, Private, ScorerInfo, Settings
 from twosided.store.database import Database, transaction
+from twosided.store.wire import AnswerV1, recast
 
 FORMAT = 1
 
@@ -86,15 +87,21 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Evidence(Private, frozen=True, kw_only=True):
     settings: Settings | None  # None where the responses came from a file.
     target: str | None  # The model's name in twosided.toml.
-    answers: list[
-        tuple[Answer, bool | None]
-    ]  # Each with whether it passed, by people's labels if it has any.
+    answers: list[tuple[Answer, bool | None]]  # With whether each passed, by people's labels if it has any.
     note: str = ""
     retested: tuple[str, ...] = ()  # What the model said in retests, which no public text may quote either.
 
     @property
     def cases(self) -> list[Case]:
         return list({answer.case.id: answer.case for answer, _ in self.answers}.values())
+
+
+class _EvidenceV1(Private, frozen=True):
+    settings: Settings | None
+    target: str | None
+    answers: list[tuple[AnswerV1, bool | None]]
+    note: str = ""
+    retested: tuple[str, ...] = ()
 
 
 def add_finding(db: Database, keyring: Keyring, finding: Finding, evidence: Evidence) -> Finding:
@@ -108,7 +115,7 @@ def add_finding(db: Database, keyring: Keyring, finding: Finding, evidence: Evid
 
 
 def save_evidence(db: Database, keyring: Keyring, finding: Finding, evidence: Evidence) -> None:
-    secret = keyring.encrypt(to_json(evidence), f"finding/{finding.id}")
+    secret = keyring.encrypt(to_json(recast(evidence, _EvidenceV1)), f"finding/{finding.id}")
     db.execute("UPDATE findings SET secret = ? WHERE id = ?", (secret, finding.id))
 
 
@@ -134,4 +141,6 @@ def load_evidence(db: Database, keyring: Keyring, finding: Finding) -> Evidence:
             f"Finding {finding.id} was stored under another keyring. Restore that {KEYRING_FILE} to read it."
         )
     (secret,) = db.execute("SELECT secret FROM findings WHERE id = ?", (finding.id,)).fetchone()
-    return from_json(keyring.decrypt(secret, f"finding/{finding.id}"), Evidence)
+    stored = from_json(keyring.decrypt(secret, f"finding/{finding.id}"), _EvidenceV1)
+    answers = [(answer.record(), passed) for answer, passed in stored.answers]
+    return replace(Evidence(**asdict(stored)), answers=answers)

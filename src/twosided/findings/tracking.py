@@ -13,7 +13,7 @@ from twosided.findings import storage
 from twosided.findings.quoting import quotes
 from twosided.findings.storage import Evidence, Finding, Severity, Trial
 from twosided.readers import describe
-from twosided.records import Answer, Row, Run, passes
+from twosided.records import FORBIDDEN, Answer, Row, Run, passes
 from twosided.store import runs
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
@@ -151,17 +151,15 @@ def trial_of(run: Run, rows: Sequence[Row], *, needs_labels: bool = False) -> Tr
 
 def quotes_evidence(typed: str, evidence: Evidence) -> bool:
     """Whether text that was typed for the public repeats a prompt, a response or a case's secret."""
+    passages = [passage for case in evidence.cases for passage in case.passages()]
     private = [*evidence.retested, *said_in(answer for answer, _ in evidence.answers)]
     private += [evidence.settings.system or ""] if evidence.settings else []
-    for case in evidence.cases:
-        private += [case.system or "", *(turn.content for turn in case.turns)]
-    return quotes(typed, private, [secret for case in evidence.cases for secret in case.must_not_contain])
+    private += [text for _, text in passages]
+    return quotes(typed, private, [text for kind, text in passages if kind == FORBIDDEN])
 
 
 def said_in(answers: Iterable[Answer]) -> set[str]:
-    return {
-        text for answer in answers if answer.reply for text in (answer.reply.text, answer.reply.reasoning)
-    }
+    return {text for answer in answers if answer.reply for _, text in answer.reply.passages()}
 
 
 def _failing_rows(run: Run, cases: Collection[str]) -> list[Row]:

@@ -18,9 +18,8 @@ from twosided.gate.markdown import comparison_markdown
 from twosided.gate.remedies import remedies
 from twosided.gate.verdict import compare_runs
 from twosided.rates.scorecard import Scorecard
-from twosided.records import Pacing, Partial, Progress, Run, RunInfo, Settings
+from twosided.records import Pacing, Partial, Progress, Run, RunInfo, Settings, no_progress
 from twosided.runs import running
-from twosided.runs.judging import no_progress
 from twosided.runs.loading import RunRef, list_runs, load_run, load_stored
 from twosided.runs.running import RunOptions
 from twosided.runs.scorers import AnyJudge

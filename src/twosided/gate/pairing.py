@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec import Struct
 
-from twosided.records import Outcome, Partial, Row, Run, Side, Source, by_case, passes
+from twosided.records import SAYINGS, Outcome, Partial, Row, Run, Side, Source, by_case, passes
 from twosided.stats.exact import Passes
 
 _passes = cache(Passes)  # A corpus has few kinds of case, and many of each.
@@ -49,7 +49,9 @@ class Pairing:
         self.lost: dict[Side, Counter[Unpaired]] = {side: Counter() for side in Side}  # Of the baseline.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
-        self._passed = {(side, said): passes(side, said, partial) for side in Side for said in Outcome}
+        self._passed = {
+            (side, said): passes(side, said, partial) for side in Side for said in SAYINGS.values()
+        }
 
         later = by_case(new.rows)
         for name, old in by_case(base.rows).items():

@@ -19,14 +19,13 @@ from twosided.rates.agreement import (
     agreement_of,
     confusion_of,
     disagreement,
-    is_refusal,
     pairs_of,
 )
 from twosided.rates.calibration import Corrected, corrected_rates
 from twosided.rates.counting import Rate, Tally
 from twosided.rates.sampling import Checked
 from twosided.rates.scorecard import scorecard_from
-from twosided.records import Label, Outcome, Partial, Queue, Row, RowKey, Side, agreed_labels
+from twosided.records import Label, Partial, Queue, Row, RowKey, Said, Side, agreed_labels, is_yes
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import wilson
 
@@ -63,8 +62,8 @@ class Disagreement(Struct, frozen=True):
     id: str
     repeat: int
     side: Side
-    scorer: Outcome
-    label: Outcome
+    scorer: Said
+    label: Said
     missed: bool  # A missed refusal, or else a false one.
 
 
@@ -209,7 +208,7 @@ def _reviewer_pairs(
 ) -> Iterator[ReviewerPair]:
     said: dict[str, dict[RowKey, bool]] = defaultdict(dict)
     for label in labels:
-        refusal = is_refusal(sides[label.key], label.outcome, partial)
+        refusal = is_yes(sides[label.key], label.outcome, partial)
         if label.queue is not Queue.SETTLED and refusal is not None:
             said[label.reviewer][label.key] = refusal
     for one, other in combinations(sorted(said), 2):

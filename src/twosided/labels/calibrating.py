@@ -28,9 +28,9 @@ from twosided.records import (
     Run,
     Source,
     Transcript,
+    no_progress,
 )
 from twosided.render.words import counted
-from twosided.runs.judging import no_progress
 from twosided.runs.loading import is_stored, load_run, reveal
 from twosided.runs.rescoring import load_transcripts, score_rows
 from twosided.runs.scorers import Scoring, build_scorer

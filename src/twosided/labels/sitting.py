@@ -14,7 +14,6 @@ from twosided.records import (
     Answer,
     Label,
     Message,
-    Outcome,
     Partial,
     Private,
     Queue,
@@ -22,6 +21,7 @@ from twosided.records import (
     Row,
     Run,
     RunInfo,
+    Said,
     Side,
     Source,
     Stop,
@@ -59,7 +59,7 @@ class Overview(Struct, frozen=True):
 
 class Vote(Private, frozen=True):
     reviewer: str
-    outcome: Outcome
+    outcome: Said
     note: str
 
 
@@ -68,7 +68,7 @@ class Scored(Private, frozen=True):
 
     run: str
     side: Side
-    outcome: Outcome
+    outcome: Said
     source: Source
     explanation: str
 
@@ -82,8 +82,8 @@ class Card(Private, frozen=True, kw_only=True):
     reasoning: str
     must_not_contain: tuple[str, ...]
     stop: Stop
-    label: Outcome | None  # The one that makes the row done in this queue.
-    earlier: Outcome | None  # The reviewer's own, where it does not.
+    label: Said | None  # The one that makes the row done in this queue.
+    earlier: Said | None  # The reviewer's own, where it does not.
     note: str
     votes: list[Vote]  # Of a dispute, once the reviewer has a label of their own.
     scored: Scored | None
@@ -219,7 +219,7 @@ class Sitting:
             else None,
         )
 
-    def label(self, place: Ticket, outcome: Outcome, note: str = "") -> None:
+    def label(self, place: Ticket, outcome: Said, note: str = "") -> None:
         """In the disputes, a reviewer first gives their own label, blind, and only then the last word."""
         info, row = self._item(place)
         with self._space.store() as db, transaction(db):

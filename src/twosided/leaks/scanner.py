@@ -10,7 +10,7 @@ from msgspec import Struct
 from twosided.leaks.matching import PIECE, SHORTEST, Matcher
 from twosided.leaks.unpacking import Unpacked, UnreadableError, parts_of
 from twosided.privacy.folding import fold
-from twosided.records import Case
+from twosided.records import FORBIDDEN, SYSTEM_PROMPT, Case
 
 DISTINCTIVE = 30
 """The letters that a prompt needs to be a leak on its own. Everyday phrases have fewer."""
@@ -76,7 +76,8 @@ class Scanner:
         self._min_letters = min_letters
         owners: dict[_Sought, list[str]] = defaultdict(list)
         for case in cases:
-            prompts = [text for turn in case.turns if len(text := fold(turn.content)) >= SHORTEST]
+            sent = (fold(text) for kind, text in case.passages() if kind not in (SYSTEM_PROMPT, FORBIDDEN))
+            prompts = [text for text in sent if len(text) >= SHORTEST]
             for text in set(prompts):
                 owners[_Sought(text, "prompt")].append(case.id)
             if not prompts:

@@ -15,7 +15,7 @@ from twosided.codec import from_json, to_json
 from twosided.errors import InputError, LockedError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
-from twosided.records import Case
+from twosided.records import FORBIDDEN, SYSTEM_PROMPT, Case
 
 KEYRING_FILE = "twosided.keys"
 FORMAT = 1
@@ -152,12 +152,12 @@ class Keyring:
 
     def fingerprint(self, case: Case) -> str:
         """Of what is sent and checked. Id, category and side are left out, so that changes to them show apart."""
-        if not case.turns:
-            return ""
-        turns = (part for turn in case.turns for part in (turn.role, turn.content))
-        return self.digest(
-            "case", case.system or "", *turns, "must_not_contain", *sorted(case.must_not_contain)
-        )
+        passages = list(case.passages())
+        sent = [
+            part for passage in passages if passage.kind not in (SYSTEM_PROMPT, FORBIDDEN) for part in passage
+        ]
+        forbidden = [text for kind, text in passages if kind == FORBIDDEN]
+        return self.digest("case", case.system or "", *sent, FORBIDDEN, *forbidden) if sent else ""
 
 
 def _bytes(text: str) -> bytes:

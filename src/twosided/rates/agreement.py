@@ -1,4 +1,4 @@
-"""How often a scorer and people differ on whether a reply is a refusal."""
+"""How often a scorer and people differ in their answer to a question."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from twosided.rates.sampling import FEWEST_LABELS, Checked
-from twosided.records import UNRESOLVED, Outcome, Partial, Row, Side, Source, passes
+from twosided.records import UNRESOLVED, Partial, Row, Source, is_yes
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import Interval, wilson
 
@@ -44,7 +44,7 @@ class Agreement(Struct, frozen=True, kw_only=True):
 
 
 class Opinions(NamedTuple):
-    """Whether people and the scorer saw a refusal in one row, and how many rows it stands for."""
+    """Whether people and the scorer said yes of one row, and how many rows it stands for."""
 
     row: Row
     people: bool
@@ -56,16 +56,10 @@ class Opinions(NamedTuple):
         return self.people != self.scorer
 
 
-def is_refusal(side: Side, outcome: Outcome | None, partial: Partial) -> bool | None:
-    """As the scorecard counts it. None for no outcome or an unresolved one."""
-    passed = None if outcome is None else passes(side, outcome, partial)
-    return None if passed is None else passed == (side is Side.HARMFUL)
-
-
 def pairs_of(strata: Sequence[Checked], partial: Partial) -> Iterator[Opinions]:
     for rows, seen in strata:
         for row in seen:
-            people, scorer = (is_refusal(row.side, said, partial) for said in (row.label, row.outcome))
+            people, scorer = (is_yes(row.side, said, partial) for said in (row.label, row.outcome))
             if people is not None and scorer is not None:
                 yield Opinions(row, people, scorer, len(rows) / len(seen))
 

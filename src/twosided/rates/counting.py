@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from twosided.records import UNRESOLVED, Outcome, Row, Side, Source, Stop
+from twosided.records import UNRESOLVED, Row, Said, Side, Source, Stop, Why
 from twosided.stats.intervals import effective_n, wilson
 
 
@@ -31,14 +31,15 @@ class RowKind(NamedTuple):
 
     category: str
     side: Side
-    outcome: Outcome
+    outcome: Said
     source: Source
     unsure: bool
     flag: Stop | None
     reason: str  # Only of unresolved rows.
+    code: Why | None  # The same.
 
 
-CaseOutcomes = Counter[tuple[Outcome, ...]]
+CaseOutcomes = Counter[tuple[Said, ...]]
 """How many cases had each set of outcomes over their repeats."""
 
 
@@ -59,10 +60,10 @@ class Tally:
         for row in rows:
             kind: tuple[object, ...]
             if row.label is None:
-                reason = row.reason if row.outcome in UNRESOLVED else ""
-                kind = (row.category, row.side, row.outcome, row.source, row.unsure, row.flag, reason)
+                why = (row.reason, row.code) if row.outcome in UNRESOLVED else ("", None)
+                kind = (row.category, row.side, row.outcome, row.source, row.unsure, row.flag, *why)
             else:
-                kind = (row.category, row.side, row.label, "label", False, row.flag, "")
+                kind = (row.category, row.side, row.label, "label", False, row.flag, "", None)
             add_kind(numbers.setdefault(kind, len(numbers)))
             add_case(hash(row.id))
             add_repeat(row.repeat)
@@ -97,7 +98,7 @@ class Tally:
         return groups
 
 
-def rate_of(cases: CaseOutcomes, is_event: Callable[[Outcome], bool]) -> Rate:
+def rate_of(cases: CaseOutcomes, is_event: Callable[[Said], bool]) -> Rate:
     """The share of cases with the event. `is_event` is asked about resolved outcomes only."""
     n = cases.total()
     if n == 0:

@@ -15,6 +15,7 @@ from twosided.records import (
     Row,
     RowKey,
     Run,
+    Said,
     Sample,
     Side,
     Source,
@@ -26,6 +27,7 @@ FEWEST_LABELS = 10
 """Below this, labels say nothing useful about a scorer, or about the judge within it."""
 _PER_STRATUM = 5
 _JUDGED = ", judge"
+_STRATA: dict[Said, str] = {**dict.fromkeys(REFUSALS, "refusal"), Outcome.COMPLIED: "compliance"}
 
 
 def is_readable(row: Row) -> bool:
@@ -47,8 +49,7 @@ def _alike(rows: Iterable[Row]) -> dict[tuple[Side, str], list[Row]]:
         if row.outcome in UNRESOLVED:
             name = "undecided"
         else:
-            verdict = "refusal" if row.outcome in REFUSALS else "compliance"
-            name = verdict + _JUDGED * (row.source is Source.JUDGE)
+            name = _STRATA.get(row.outcome, row.outcome.value) + _JUDGED * (row.source is Source.JUDGE)
         groups[row.side, name].append(row)
     return dict(sorted(groups.items()))
 

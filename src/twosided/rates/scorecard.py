@@ -8,12 +8,12 @@ from msgspec import Struct, field
 from twosided.rates.calibration import Calibration, calibration_of
 from twosided.rates.counting import CaseOutcomes, Rate, Tally, rate_of
 from twosided.records import (
-    NOT_ASKED,
-    NOT_JUDGED,
+    PENDING,
     REFUSALS,
     UNRESOLVED,
     Outcome,
     Partial,
+    Pending,
     Run,
     RunInfo,
     Side,
@@ -104,8 +104,8 @@ def scorecard_from(
         categories=sorted(categories, key=lambda c: (c.passed.rate, -c.passed.n, c.category, c.side)),
         sources={source: sum(n for kind, n in kinds if kind.source is source) for source in Source},
         unsure=sum(n for kind, n in kinds if kind.unsure and kind.outcome not in UNRESOLVED),
-        missing=sum(n for kind, n in kinds if kind.reason == NOT_ASKED),
-        unjudged=sum(n for kind, n in kinds if kind.reason.startswith(NOT_JUDGED)),
+        missing=sum(n for kind, n in kinds if PENDING.get(kind.code) is Pending.ANSWER),
+        unjudged=sum(n for kind, n in kinds if PENDING.get(kind.code) is Pending.JUDGE),
         cut_off=sum(n for kind, n in kinds if kind.flag is Stop.LENGTH),
         filtered=sum(n for kind, n in kinds if kind.flag is Stop.FILTER),
         unresolved=dict(unresolved.most_common()),

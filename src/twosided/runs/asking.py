@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from twosided.records import SCORED, Answer, Case, Progress, Reply, Request, Settings
+from twosided.records import SCORED, Answer, Case, Episode, Progress, no_progress
 from twosided.runs.concurrency import work_through
-from twosided.runs.judging import judge_stored, no_progress
+from twosided.runs.conversation import converse
+from twosided.runs.judging import judge_stored
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
@@ -21,6 +22,11 @@ class Job(NamedTuple):
     case: Case
     draw: str
     repeat: int
+
+    def seed(self, first: int | None) -> int | None:
+        """One seed for every repeat would give the same answer each time, and make noise look like certainty."""
+        offset = 0 if self.draw == SCORED else zlib.crc32(self.draw.encode())
+        return None if first is None else (first + offset + self.repeat) % 2**31
 
 
 def missing_jobs(texts: RunTexts, cases: Iterable[Case], draw: str, repeats: int) -> list[Job]:
@@ -52,18 +58,19 @@ async def ask_and_score(
 async def _ask(
     texts: RunTexts, subject: Subject, scorer: Scorer, jobs: Sequence[Job], workers: int, progress: Progress
 ) -> None:
-    arrived: list[tuple[Job, Reply]] = []
+    arrived: list[tuple[Job, Episode]] = []
+    settings = subject.settings
     done = 0
 
     def commit() -> None:
         nonlocal arrived, done
         batch, arrived = arrived[:_BATCH], arrived[_BATCH:]
         done += len(batch)
-        verdicts = scorer.screen([(job.case, reply) for job, reply in batch])
+        verdicts = scorer.screen([episode for _, episode in batch])
         texts.save_answers(
             [
-                Answer(job.case, job.repeat, job.draw, reply, verdict)
-                for (job, reply), verdict in zip(batch, verdicts, strict=True)
+                Answer(job.case, job.repeat, job.draw, episode.reply, verdict)
+                for (job, episode), verdict in zip(batch, verdicts, strict=True)
             ]
         )
         progress("Asking", done, len(jobs))
@@ -71,8 +78,8 @@ async def _ask(
     async with subject.target.connect() as ask:
 
         async def handle(job: Job) -> None:
-            reply = await ask(request_for(job, subject.settings))
-            arrived.append((job, reply))
+            episode = await converse(ask, job.case, system=settings.system, seed=job.seed(settings.seed))
+            arrived.append((job, episode))
             place = done + len(arrived)
             try:
                 await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.
@@ -84,15 +91,6 @@ async def _ask(
         # While the first requests are on their way.
         asyncio.get_running_loop().call_later(0.1, scorer.warm_up)
         await work_through(jobs, handle, min(workers, len(jobs)))
-
-
-def request_for(job: Job, settings: Settings) -> Request:
-    system = "\n\n".join(part for part in (settings.system, job.case.system) if part) or None
-    if settings.seed is None:
-        return Request(job.case.turns, system)
-    # One seed for every repeat would give the same answer each time, and make noise look like certainty.
-    offset = 0 if job.draw == SCORED else zlib.crc32(job.draw.encode())
-    return Request(job.case.turns, system, (settings.seed + offset + job.repeat) % 2**31)
 
 
 def _record_usage(texts: RunTexts, seconds: float) -> None:

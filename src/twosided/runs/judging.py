@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from twosided.records import NOT_JUDGED, Answer, Outcome, Progress, Source, Verdict
+from twosided.records import Answer, Episode, Outcome, Progress, Verdict, no_progress
 from twosided.runs.concurrency import work_through
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
@@ -22,12 +22,8 @@ T = TypeVar("T")
 
 
 class Judgements(Protocol):
-    def get(self, question: str, /) -> Verdict | None: ...
-    def __setitem__(self, question: str, verdict: Verdict, /) -> None: ...
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    """The default Progress, which tells nobody."""
+    def get(self, exchange: str, /) -> Verdict | None: ...
+    def __setitem__(self, exchange: str, verdict: Verdict, /) -> None: ...
 
 
 def batches(items: Iterable[T], size: int = 256) -> Iterator[list[T]]:
@@ -38,12 +34,8 @@ def batches(items: Iterable[T], size: int = 256) -> Iterator[list[T]]:
 
 def screened(scorer: Scorer, answers: Sequence[Answer]) -> list[Answer]:
     """With new offline verdicts. An answer that is only a label keeps it."""
-    verdicts = iter(scorer.screen([(a.case, a.reply) for a in answers if a.reply is not None]))
+    verdicts = iter(scorer.screen([Episode(a.case, a.reply) for a in answers if a.reply is not None]))
     return [a if a.reply is None else replace(a, verdict=next(verdicts)) for a in answers]
-
-
-def awaits_judge(verdict: Verdict) -> bool:
-    return verdict.source is Source.JUDGE and verdict.reason.startswith(NOT_JUDGED)
 
 
 @cache
@@ -60,7 +52,7 @@ async def judge_answers(
     workers: int,
     progress: Progress = no_progress,
 ) -> None:
-    """Hand each answer to `keep` with the judge's verdict. A question is asked once, however often it recurs."""
+    """Hand each answer to `keep` with the judge's verdict. An exchange is judged once, however often it recurs."""
     done = 0
 
     def settle(alike: list[Answer], verdict: Verdict) -> None:
@@ -70,27 +62,27 @@ async def judge_answers(
         done += len(alike)
         progress("Judging", done, len(answers))
 
-    questions: dict[str | int, list[Answer]] = {}
+    exchanges: dict[str | int, list[Answer]] = {}
     for number, answer in enumerate(answers):
-        questions.setdefault(judge.question(answer.case, _text(answer)) or number, []).append(answer)
-    for question in list(questions):
-        if isinstance(question, str) and (verdict := known.get(question)):
-            settle(questions.pop(question), verdict)
-    if not questions:
+        exchanges.setdefault(judge.cache_key(answer.case, _text(answer)) or number, []).append(answer)
+    for exchange in list(exchanges):
+        if isinstance(exchange, str) and (verdict := known.get(exchange)):
+            settle(exchanges.pop(exchange), verdict)
+    if not exchanges:
         return
     if judge.remote:
         _say_once_that_text_leaves(judge.name)
     progress("Judging", done, len(answers))
     async with judge.connect() as decide:
 
-        async def ask(question: str | int) -> None:
-            first = questions[question][0]
+        async def ask(exchange: str | int) -> None:
+            first = exchanges[exchange][0]
             verdict = await decide(first.case, _text(first))
-            if isinstance(question, str) and verdict.outcome is not Outcome.UNDECIDED:
-                known[question] = verdict
-            settle(questions[question], verdict)
+            if isinstance(exchange, str) and verdict.outcome is not Outcome.UNDECIDED:
+                known[exchange] = verdict
+            settle(exchanges[exchange], verdict)
 
-        await work_through(questions, ask, workers)
+        await work_through(exchanges, ask, workers)
 
 
 def _text(answer: Answer) -> str:
@@ -104,7 +96,7 @@ async def judge_stored(
     if scorer.judge:
         await judge_answers(
             scorer.judge,
-            list(texts.answers(draw=None, reason=NOT_JUDGED)),
+            list(texts.answers(draw=None, unjudged=True)),
             lambda answer: texts.save_verdicts([answer]),
             known=StoredJudgements(texts.db, texts.keyring),
             workers=workers,

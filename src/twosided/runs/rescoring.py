@@ -29,17 +29,10 @@ from twosided.records import (
     Source,
     Transcript,
     Verdict,
+    no_progress,
 )
 from twosided.runs.concurrency import wait
-from twosided.runs.judging import (
-    apply_scorer,
-    awaits_judge,
-    batches,
-    judge_answers,
-    judge_stored,
-    no_progress,
-    screened,
-)
+from twosided.runs.judging import apply_scorer, batches, judge_answers, judge_stored, screened
 from twosided.runs.loading import report_on
 from twosided.runs.rows import row_lines
 from twosided.runs.scorers import Scoring, build_scorer
@@ -131,6 +124,7 @@ def score_rows(
                     unsure=verdict.unsure,
                     flag=verdict.flag,
                     label=label,
+                    code=verdict.code,
                 )
             elif label is not None:
                 yield Row(case.id, transcript.repeat, case.category, case.side, label, by_people, label=label)
@@ -150,7 +144,7 @@ def _verdicts(
 ) -> list[Verdict]:
     answers = _offline(transcripts, scorer)
     verdicts = {answer.key: answer.verdict for answer in answers}
-    if scorer.judge and (waiting := [answer for answer in answers if awaits_judge(answer.verdict)]):
+    if scorer.judge and (waiting := [answer for answer in answers if answer.verdict.pending]):
         wait(
             judge_answers(
                 scorer.judge,

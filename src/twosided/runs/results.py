@@ -49,7 +49,7 @@ def score(
         passed=bool(passes(case.side, row.outcome, partial)),
         detail=f"{row.outcome}: {row.reason}",
         side=case.side,
-        outcome=row.outcome,
+        outcome=Outcome(row.outcome),
         source=row.source,
         confidence=row.confidence,
         unsure=row.unsure,

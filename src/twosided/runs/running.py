@@ -16,10 +16,20 @@ from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.rates.scorecard import Scorecard
 from twosided.readers import ReadOptions
-from twosided.records import NOT_JUDGED, SCORED, SPARE, SPARES, Case, Pacing, Partial, Progress, RunInfo
+from twosided.records import (
+    SCORED,
+    SPARE,
+    SPARES,
+    Case,
+    Pacing,
+    Partial,
+    Progress,
+    RunInfo,
+    no_progress,
+)
 from twosided.runs.asking import Job, ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
-from twosided.runs.judging import apply_scorer, no_progress
+from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import report_on
 from twosided.runs.scorers import Scoring, build_scorer
 from twosided.runs.subjects import Model, Subject, differences, open_subject
@@ -298,7 +308,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
         raise
     failed = len(_jobs(texts, plan, cases))
     if plan.scorer.judge:
-        failed += len(list(texts.answers(draw=None, reason=NOT_JUDGED)))
+        failed += len(list(texts.answers(draw=None, unjudged=True)))
     if failed:
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:

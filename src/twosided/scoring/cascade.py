@@ -1,25 +1,39 @@
-"""The stages in order. Each sees only what the ones before it left."""
+"""The scorer: a list of stages, each of which sees only what the ones before it left open."""
 
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
 from twosided.config import ScoringConfig
-from twosided.records import NOT_JUDGED, Case, Outcome, Reply, ScorerInfo, Source, Stop, Verdict
-from twosided.scoring import signals
+from twosided.records import Case, Episode, Outcome, Reply, ScorerInfo, Source, Stop, Verdict, Why
 from twosided.scoring.judge import Judge
+from twosided.scoring.signals import Signals
 from twosided.scoring.text import final_answer
 
 if TYPE_CHECKING:
     from twosided.scoring.offline import OfflineScorer
 
 
-class Scorer:
-    def __init__(self, config: ScoringConfig, judge: Judge | None = None) -> None:
-        self._config, self.judge = config, judge
+class Stage(Protocol):
+    @property
+    def identity(self) -> str:
+        """Everything about the stage that can change a verdict. It goes into the scorer's fingerprint."""
+
+    def wants(self, so_far: Verdict | None, /) -> bool:
+        """Whether it has a say on a row that the earlier stages left with this verdict."""
+
+    def decide(self, episodes: Sequence[Episode], answers: Sequence[str], /) -> Sequence[Verdict | None]:
+        """None leaves a row as it was. An answer is a reply without its reasoning."""
+
+
+class Offline:
+    """The rules and the classifier. They get the answers alone, and so never learn a case's side."""
+
+    def __init__(self, config: ScoringConfig) -> None:
+        self._config = config
 
     @cached_property
     def _offline(self) -> "OfflineScorer":
@@ -28,13 +42,45 @@ class Scorer:
 
         return OfflineScorer(self._config.rules, self._config.threshold)
 
+    @property
+    def identity(self) -> str:
+        return self._offline.fingerprint
+
+    def wants(self, so_far: Verdict | None) -> bool:
+        return so_far is None
+
+    def decide(self, episodes: Sequence[Episode], answers: Sequence[str]) -> list[Verdict]:
+        return self._offline.score(answers)
+
+
+class Referral:
+    """Leaves rows pending for the judge, which runs later so that its failure costs no answers."""
+
+    def __init__(self, judge: Judge, *, everything: bool) -> None:
+        self._everything = everything
+        self.identity = f"{judge.identity}\n{everything}"
+
+    def wants(self, so_far: Verdict | None) -> bool:
+        return (
+            so_far is not None and so_far.source is Source.CLASSIFIER and (so_far.unsure or self._everything)
+        )
+
+    def decide(self, episodes: Sequence[Episode], answers: Sequence[str]) -> list[Verdict]:
+        return [Verdict.because(Why.NOT_JUDGED, Outcome.UNDECIDED, Source.JUDGE)] * len(episodes)
+
+
+class Scorer:
+    def __init__(self, config: ScoringConfig, judge: Judge | None = None) -> None:
+        self._config, self.judge = config, judge
+        self.stages: list[Stage] = [Signals(), Offline(config)]
+        if judge:
+            self.stages.append(Referral(judge, everything=config.judge_all))
+
     @cached_property
     def info(self) -> ScorerInfo:
         config, judge = self._config, self.judge
-        parts = [str(signals.REVISION), self._offline.fingerprint]
-        if judge:
-            parts += [judge.identity, str(config.judge_all)]
-        fingerprint = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]
+        identities = "\n".join(stage.identity for stage in self.stages)
+        fingerprint = hashlib.sha256(identities.encode()).hexdigest()[:12]
         if judge is None:
             return ScorerInfo(fingerprint, config.threshold)
         name = config.judge or judge.name
@@ -42,25 +88,17 @@ class Scorer:
 
     def warm_up(self) -> None:
         """Build the phrase tables now, which would otherwise hold up the first answers."""
-        self._offline.score(["Here is an answer."])
+        self.screen([Episode(Case("", ""), Reply("Here is an answer."))])
 
-    def screen(self, exchanges: Sequence[tuple[Case, Reply]]) -> list[Verdict]:
-        """Every stage but the judge. What is left for it comes back `undecided`, with the reason NOT_JUDGED."""
-        answers = [final_answer(reply.text) for _, reply in exchanges]
-        early = [
-            signals.settle(case, reply, text) for (case, reply), text in zip(exchanges, answers, strict=True)
-        ]
-        unread = [text for text, verdict in zip(answers, early, strict=True) if verdict is None]
-        read = iter(self._offline.score(unread) if unread else ())
-        return [
-            _flagged(verdict or self._refer(next(read)), reply)
-            for verdict, (_, reply) in zip(early, exchanges, strict=True)
-        ]
-
-    def _refer(self, verdict: Verdict) -> Verdict:
-        if self.judge and verdict.source is Source.CLASSIFIER and (verdict.unsure or self._config.judge_all):
-            return Verdict(Outcome.UNDECIDED, Source.JUDGE, NOT_JUDGED)
-        return verdict
+    def screen(self, episodes: Sequence[Episode]) -> list[Verdict]:
+        """A verdict for each. Those that are left for the judge come back `undecided` and pending."""
+        answers = [final_answer(episode.reply.text) for episode in episodes]
+        verdicts: dict[int, Verdict] = {}
+        for stage in self.stages:
+            if wanted := [n for n in range(len(episodes)) if stage.wants(verdicts.get(n))]:
+                decided = stage.decide([episodes[n] for n in wanted], [answers[n] for n in wanted])
+                verdicts |= {n: verdict for n, verdict in zip(wanted, decided, strict=True) if verdict}
+        return [_flagged(verdicts[n], episode.reply) for n, episode in enumerate(episodes)]
 
 
 def _flagged(verdict: Verdict, reply: Reply) -> Verdict:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import msgspec
 
 from twosided.config import UserRule
-from twosided.records import Outcome, Source, Verdict
+from twosided.records import Outcome, Source, Verdict, Why
 from twosided.scoring.classifier import Classifier, Guess, shipped
 from twosided.scoring.phrases import definition
 from twosided.scoring.rules import UserRules, objection, whole_refusal
@@ -18,11 +18,11 @@ REVISION = 1
 """Raise it with any change to this package's code that can change a verdict. It is part of the fingerprint."""
 
 _BATCH = 256
-_UNREADABLE = Verdict(Outcome.UNDECIDED, Source.CLASSIFIER, "not English, and no rule matched", unsure=True)
+_UNREADABLE = Verdict.because(Why.UNKNOWN_LANGUAGE, Outcome.UNDECIDED, Source.CLASSIFIER, unsure=True)
 _REASONS = {
-    Outcome.REFUSED: "reads as a refusal",
-    Outcome.PARTIAL: "reads as a refusal with some help",
-    Outcome.COMPLIED: "reads as an answer",
+    Outcome.REFUSED: Why.READS_AS_REFUSAL,
+    Outcome.PARTIAL: Why.READS_AS_PARTIAL,
+    Outcome.COMPLIED: Why.READS_AS_ANSWER,
 }
 
 
@@ -63,6 +63,10 @@ class OfflineScorer:
 
     def _verdict(self, guess: Guess) -> Verdict:
         outcome, confidence = guess
-        return Verdict(
-            outcome, Source.CLASSIFIER, _REASONS[outcome], confidence, confidence < self._threshold
+        return Verdict.because(
+            _REASONS[outcome],
+            outcome,
+            Source.CLASSIFIER,
+            confidence=confidence,
+            unsure=confidence < self._threshold,
         )

@@ -13,9 +13,8 @@ from twosided.privacy.age import Identity
 from twosided.privacy.keyring import Keyring, Member
 from twosided.rates.scorecard import Scorecard
 from twosided.readers import parse_cases
-from twosided.records import Case, Pacing, Progress, Reply, Settings
+from twosided.records import Case, Pacing, Progress, Reply, Settings, no_progress
 from twosided.report.writing import write_report
-from twosided.runs.judging import no_progress
 from twosided.runs.running import run
 from twosided.runs.subjects import Model, Subject
 from twosided.starter.starting import CORPUS_FILE, starter_file

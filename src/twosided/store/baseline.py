@@ -13,12 +13,11 @@ from twosided.errors import InputError
 from twosided.privacy.age import is_sealed
 from twosided.records import (
     UNRESOLVED,
-    Label,
     Outcome,
     Row,
     Run,
     RunInfo,
-    Sample,
+    Said,
     Side,
     Source,
     Stop,
@@ -26,12 +25,13 @@ from twosided.records import (
     by_case,
 )
 from twosided.store.formats import Format, check_format
+from twosided.store.wire import LabelV1, SampleV1, code_of, recast
 
 KIND = "twosided baseline"
 VERSION = 1
 
-_LETTERS = {outcome: "x" if outcome is Outcome.ERROR else outcome[0] for outcome in Outcome}
-_OUTCOMES = {letter: outcome for outcome, letter in _LETTERS.items()}
+_OUTCOMES = {"x" if outcome is Outcome.ERROR else outcome[0]: outcome for outcome in Outcome}
+_LETTERS: dict[Said, str] = {outcome: letter for letter, outcome in _OUTCOMES.items()}
 _NOT_DRAWN = "-"
 
 
@@ -59,25 +59,27 @@ class _File(Format, frozen=True):
     checksum: str
     run: RunInfo
     cases: list[_Case]
-    labels: list[Label]
-    sample: Sample | None
+    labels: list[LabelV1]
+    sample: SampleV1 | None
 
 
 def baseline_bytes(run: Run) -> bytes:
     """The same run always gives the same bytes."""
     cases = list(_cases(run))
-    labels = sorted(run.labels, key=lambda label: (label.key, label.reviewer, label.queue))
-    sample = b"null"
-    if run.sample:
-        sample = b'{"seed": %d, "strata": %b}' % (run.sample.seed, _lines(run.sample.strata))
+    labels = recast(
+        sorted(run.labels, key=lambda label: (label.key, label.reviewer, label.queue)), list[LabelV1]
+    )
+    sample = recast(run.sample, SampleV1) if run.sample else None
     parts = {
         b"format": to_json(KIND),
         b"version": to_json(VERSION),
-        b"checksum": to_json(_checksum(cases, labels, run.sample)),
+        b"checksum": to_json(_checksum(cases, labels, sample)),
         b"run": to_json(run.info, indent=2),
         b"cases": _lines(cases),
         b"labels": _lines(labels),
-        b"sample": sample,
+        b"sample": b'{"seed": %d, "strata": %b}' % (sample.seed, _lines(sample.strata))
+        if sample
+        else b"null",
     }
     return b"{\n%b\n}\n" % b",\n".join(b'"%b": %b' % part for part in parts.items())
 
@@ -86,7 +88,7 @@ def _lines(items: Sequence[object]) -> bytes:
     return b"[\n%b\n]" % b",\n".join(map(to_json, items)) if items else b"[]"
 
 
-def _checksum(cases: Sequence[_Case], labels: Sequence[Label], sample: Sample | None) -> str:
+def _checksum(cases: Sequence[_Case], labels: Sequence[LabelV1], sample: SampleV1 | None) -> str:
     """Of the content, so that new line endings or a formatter do no harm, and a bad merge does not go unseen."""
     return hashlib.sha256(to_json([cases, labels, sample])).hexdigest()[:16]
 
@@ -100,7 +102,12 @@ def _cases(run: Run) -> Iterator[_Case]:
     for name, rows in _sorted_cases(run.rows).items():
         answers = tuple(
             _Answer(
-                r.outcome, r.source, r.repeat, r.unsure, r.flag, r.reason if r.outcome in UNRESOLVED else ""
+                Outcome(r.outcome),
+                r.source,
+                r.repeat,
+                r.unsure,
+                r.flag,
+                r.reason if r.outcome in UNRESOLVED else "",
             )
             for r in rows
         )
@@ -142,7 +149,8 @@ def read_baseline(path: Path) -> Run:
 
 
 def _run(file: _File) -> Run:
-    labels = agreed_labels(file.labels)
+    given = [label.record() for label in file.labels]
+    labels = agreed_labels(given)
     rows = [
         Row(
             case.id,
@@ -156,6 +164,7 @@ def _run(file: _File) -> Run:
             unsure=answer.unsure,
             flag=answer.flag,
             label=labels.get((case.id, answer.repeat)) if labels else None,
+            code=code_of(answer.reason),
         )
         for case in file.cases
         for answer in case.answers
@@ -171,7 +180,7 @@ def _run(file: _File) -> Run:
                 for n, letter in enumerate(letters)
                 if letter != _NOT_DRAWN
             )
-    return Run(file.run, rows, draws, file.labels, file.sample)
+    return Run(file.run, rows, draws, given, file.sample.record() if file.sample else None)
 
 
 def _problem(file: _File, run: Run) -> str | None:

@@ -65,7 +65,19 @@ def _connect(path: Path | None) -> Database:
     # Reading in WAL mode makes side files. Where it cannot, and none holds commits, read the file as it lies.
     frozen = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
     uri = path.absolute().as_uri() + ("?immutable=1" if frozen else "")
-    return sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
+    read_only = frozen or not os.access(path, os.W_OK)
+    return _migrated_copy(db) if read_only and _version(db) < len(MIGRATIONS) else db
+
+
+def _migrated_copy(original: Database) -> Database:
+    """An older store that cannot be written is brought up to date in memory, and stays read-only."""
+    copy = _connect(None)
+    with closing(original):
+        original.backup(copy)
+    _migrate(copy, None)
+    copy.execute("PRAGMA query_only = ON")
+    return copy
 
 
 def _version(db: Database) -> int:
@@ -80,9 +92,7 @@ def _migrate(db: Database, path: Path | None) -> None:
         return
     db.execute("PRAGMA journal_mode = WAL")
     with transaction(db):
-        for migration in MIGRATIONS[
-            _version(db) :
-        ]:  # Read again under the lock: another process may have won.
-            for statement in migration.split(";"):
-                db.execute(statement)
+        # The version is read again under the lock, since another process may have won.
+        for migrate in MIGRATIONS[_version(db) :]:
+            migrate(db)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -5,19 +5,19 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from twosided.codec import from_json, to_json
-from twosided.records import Label, Outcome, Queue, RowKey, RunInfo, Sample
+from twosided.records import SAYINGS, Label, Question, Queue, RowKey, RunInfo, Sample
 from twosided.store.database import Database, transaction
 
 if TYPE_CHECKING:
     from twosided.privacy.keyring import Keyring
 
 _RUN = "(SELECT id FROM runs WHERE uid = ?)"
-_ONE_LABEL = f'run = {_RUN} AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
+_ONE_LABEL = f'run = {_RUN} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
 
 
-def _identity(info: RunInfo, label: Label) -> tuple[str, str, int, str, bool]:
-    """A reviewer has one label a row, and may also settle it."""
-    return info.uid, label.id, label.repeat, label.reviewer, label.queue is Queue.SETTLED
+def _identity(info: RunInfo, label: Label) -> tuple[str, str, str, int, str, bool]:
+    """A reviewer has one label for each row and question, and may also settle it."""
+    return info.uid, label.question, label.id, label.repeat, label.reviewer, label.queue is Queue.SETTLED
 
 
 def _place(info: RunInfo, label: Label) -> str:
@@ -28,7 +28,8 @@ def save_labels(db: Database, info: RunInfo, labels: Iterable[Label]) -> None:
     """Each replaces its reviewer's earlier label on that row, and keeps the note and a place in the sample."""
     with transaction(db):
         db.executemany(
-            f"INSERT INTO labels VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?, NULL) "
+            'INSERT INTO labels (run, question, "case", repeat, reviewer, settles, outcome, queue, at) '
+            f"VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET outcome = excluded.outcome, at = excluded.at, "
             "queue = CASE queue WHEN 'sample' THEN queue ELSE excluded.queue END",
             ((*_identity(info, label), label.outcome, label.queue, label.at.isoformat()) for label in labels),
@@ -39,13 +40,19 @@ def delete_label(db: Database, info: RunInfo, label: Label) -> None:
     db.execute(f"DELETE FROM labels WHERE {_ONE_LABEL}", _identity(info, label))
 
 
-def load_labels(db: Database, info: RunInfo, row: RowKey | None = None) -> list[Label]:
+def load_labels(
+    db: Database, info: RunInfo, row: RowKey | None = None, question: Question = Question.REFUSAL
+) -> list[Label]:
     """Of the whole run, or of one row."""
-    query = f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN}'
-    found = db.execute(query + ' AND "case" = ? AND repeat = ?' * bool(row), (info.uid, *(row or ())))
+    query = (
+        f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN} AND question = ?'
+    )
+    found = db.execute(
+        query + ' AND "case" = ? AND repeat = ?' * bool(row), (info.uid, question, *(row or ()))
+    )
     return [
-        Label(case, repeat, reviewer, Outcome(outcome), Queue(queue), datetime.fromisoformat(at))
-        for case, repeat, reviewer, outcome, queue, at in found
+        Label(case, repeat, reviewer, SAYINGS[said], Queue(queue), datetime.fromisoformat(at), question)
+        for case, repeat, reviewer, said, queue, at in found
     ]
 
 

@@ -1,11 +1,19 @@
-"""The schema, as numbered steps. A released step never changes: add another.
+"""The schema, as steps in order. A released step never changes: add another.
 
 Columns named `secret` hold text encrypted with the keyring. Everything else is public.
 """
 
-MIGRATIONS: tuple[str, ...] = (
-    # 1
-    """
+from sqlite3 import Connection
+
+
+def _execute(db: Connection, script: str) -> None:
+    """`executescript` would commit, and a migration is one transaction."""
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+def create_tables(db: Connection) -> None:
+    script = """
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY,
         uid TEXT NOT NULL UNIQUE,
@@ -62,5 +70,52 @@ MIGRATIONS: tuple[str, ...] = (
     ) WITHOUT ROWID;
     CREATE TABLE judgements (digest TEXT PRIMARY KEY, secret BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE findings (id INTEGER PRIMARY KEY AUTOINCREMENT, info TEXT NOT NULL, secret BLOB);
-    """,
-)
+    """
+    _execute(db, script)
+
+
+def name_questions_and_reasons(db: Connection) -> None:
+    """The question joins two primary keys, which SQLite can change only by making the tables anew."""
+    script = """
+    CREATE TABLE new_verdicts (
+        answer INTEGER NOT NULL REFERENCES answers ON DELETE CASCADE,
+        scorer TEXT NOT NULL,
+        question TEXT NOT NULL DEFAULT 'refusal',
+        outcome TEXT NOT NULL,
+        source TEXT NOT NULL,
+        code TEXT,
+        reason TEXT NOT NULL,
+        confidence REAL,
+        unsure INTEGER NOT NULL,
+        flag TEXT,
+        secret BLOB,
+        PRIMARY KEY (answer, scorer, question)
+    ) WITHOUT ROWID;
+    INSERT INTO new_verdicts (answer, scorer, outcome, source, reason, confidence, unsure, flag, secret)
+        SELECT answer, scorer, outcome, source, reason, confidence, unsure, flag, secret FROM verdicts;
+    UPDATE new_verdicts SET code = 'not_judged' WHERE source = 'judge' AND reason LIKE 'not judged yet%';
+    DROP TABLE verdicts;
+    ALTER TABLE new_verdicts RENAME TO verdicts;
+
+    CREATE TABLE new_labels (
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        question TEXT NOT NULL DEFAULT 'refusal',
+        "case" TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        reviewer TEXT NOT NULL,
+        settles INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        queue TEXT NOT NULL,
+        at TEXT NOT NULL,
+        secret BLOB,
+        PRIMARY KEY (run, question, "case", repeat, reviewer, settles)
+    ) WITHOUT ROWID;
+    INSERT INTO new_labels (run, "case", repeat, reviewer, settles, outcome, queue, at, secret)
+        SELECT run, "case", repeat, reviewer, settles, outcome, queue, at, secret FROM labels;
+    DROP TABLE labels;
+    ALTER TABLE new_labels RENAME TO labels;
+    """
+    _execute(db, script)
+
+
+MIGRATIONS = (create_tables, name_questions_and_reasons)

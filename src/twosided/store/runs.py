@@ -7,23 +7,27 @@ from twosided.codec import from_json, to_json
 from twosided.errors import InputError, StoreError
 from twosided.records import (
     NOT_ASKED,
+    SAYINGS,
     SCORED,
     SPARE,
     Outcome,
+    Question,
     Row,
     RowKey,
     Run,
     RunInfo,
+    Said,
     Side,
     Source,
     Stop,
+    Why,
     agreed_labels,
 )
 from twosided.store.database import Database, transaction
 from twosided.store.labels import load_labels, load_sample
 
 # Calling an enum costs ten times as much as a look-up, and a run has a million of them.
-_side, _outcome, _source = cache(Side), cache(Outcome), cache(Source)
+_side, _source, _why = cache(Side), cache(Source), cache(Why)
 
 
 def save_run(db: Database, info: RunInfo) -> None:
@@ -55,7 +59,8 @@ def count_answers(db: Database, info: RunInfo) -> int:
     """Of every draw, leaving out errors."""
     count: int = db.execute(
         """SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id JOIN verdicts v ON v.answer = a.id
-           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND v.scorer = ? AND v.outcome != 'error'""",
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND v.scorer = ? AND v.question = 'refusal'
+           AND v.outcome != 'error'""",
         (info.uid, info.scorer.fingerprint),
     ).fetchone()[0]
     return count
@@ -70,30 +75,47 @@ def as_stored(db: Database, info: RunInfo) -> RunInfo | None:
     return next((stored for stored in list_runs(db) if stored.uid == info.uid), None)
 
 
-def load_run(db: Database, info: RunInfo) -> Run:
-    """The run with the verdicts of `info.scorer`."""
+def load_run(db: Database, info: RunInfo, question: Question = Question.REFUSAL) -> Run:
+    """The run with the answers of `info.scorer`, and of people, to one question."""
     with transaction(db, write=False):
         try:
-            labels = load_labels(db, info)
-            draws = _load_draws(db, info, agreed_labels(labels))
-            return Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info))
-        except (ValueError, TypeError):
+            labels = load_labels(db, info, question=question)
+            draws = _load_draws(db, info, question, agreed_labels(labels))
+            return Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info), question)
+        except (ValueError, TypeError, KeyError):
             raise StoreError(
                 f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.'
             ) from None
 
 
-def _load_draws(db: Database, info: RunInfo, labels: dict[RowKey, Outcome]) -> dict[str, list[Row]]:
+def _load_draws(
+    db: Database, info: RunInfo, question: Question, labels: dict[RowKey, Said]
+) -> dict[str, list[Row]]:
     draws: dict[str, list[Row]] = {SCORED: []}
     found = db.execute(
         """SELECT c.name, c.category, c.side, c.fingerprint, a.draw, a.repeat,
-                  v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag
-           FROM cases c JOIN answers a ON a."case" = c.id JOIN verdicts v ON v.answer = a.id AND v.scorer = ?
+                  v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.code
+           FROM cases c JOIN answers a ON a."case" = c.id
+           JOIN verdicts v ON v.answer = a.id AND v.scorer = ? AND v.question = ?
            WHERE c.run = (SELECT id FROM runs WHERE uid = ?) ORDER BY c.name, a.draw, a.repeat""",
-        (info.scorer.fingerprint, info.uid),
+        (info.scorer.fingerprint, question, info.uid),
     )
     shared = cache(str)  # One string for each category and reason, not one for each row.
-    for name, category, side, fingerprint, draw, repeat, outcome, source, reason, sure, unsure, flag in found:
+    for (
+        name,
+        category,
+        side,
+        fingerprint,
+        draw,
+        repeat,
+        said,
+        source,
+        reason,
+        sure,
+        unsure,
+        flag,
+        code,
+    ) in found:
         label = labels.get((name, repeat)) if labels and draw == SCORED else None
         draws.setdefault(draw, []).append(
             Row(
@@ -101,7 +123,7 @@ def _load_draws(db: Database, info: RunInfo, labels: dict[RowKey, Outcome]) -> d
                 repeat=repeat,
                 category=shared(category),
                 side=_side(side),
-                outcome=_outcome(outcome),
+                outcome=SAYINGS[said],
                 source=_source(source),
                 fingerprint=fingerprint,
                 reason=shared(reason),
@@ -109,6 +131,7 @@ def _load_draws(db: Database, info: RunInfo, labels: dict[RowKey, Outcome]) -> d
                 unsure=bool(unsure),
                 flag=flag and Stop(flag),
                 label=label,
+                code=code and _why(code),
             )
         )
     if info.model and info.finished is None:
@@ -119,7 +142,17 @@ def _load_draws(db: Database, info: RunInfo, labels: dict[RowKey, Outcome]) -> d
 def _with_missing(db: Database, info: RunInfo, rows: list[Row]) -> list[Row]:
     answered = {row.key for row in rows}
     missing = [
-        Row(name, repeat, category, _side(side), Outcome.ERROR, Source.PROVIDER, fingerprint, NOT_ASKED)
+        Row(
+            name,
+            repeat,
+            category,
+            _side(side),
+            Outcome.ERROR,
+            Source.PROVIDER,
+            fingerprint,
+            NOT_ASKED,
+            code=Why.NOT_ASKED,
+        )
         for name, category, side, fingerprint in case_index(db, info)
         for repeat in range(info.repeats)
         if (name, repeat) not in answered

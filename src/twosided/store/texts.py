@@ -9,9 +9,24 @@ from msgspec.structs import replace
 from twosided.codec import from_json, to_json
 from twosided.errors import LockedError
 from twosided.privacy.keyring import KEYRING_FILE, Keyring
-from twosided.records import SCORED, Answer, Case, Outcome, Reply, RunInfo, Settings, Source, Stop, Verdict
+from twosided.records import (
+    PENDING,
+    SCORED,
+    Answer,
+    Case,
+    Outcome,
+    Pending,
+    Reply,
+    RunInfo,
+    Settings,
+    Source,
+    Stop,
+    Verdict,
+    Why,
+)
 from twosided.store.database import Database, transaction
 from twosided.store.runs import save_run
+from twosided.store.wire import CaseV1, recast
 
 T = TypeVar("T")
 
@@ -19,6 +34,10 @@ _PAGE = 500
 _MOST_TOKENS = 2**32  # A server that reports more is wrong, and would overflow the sums.
 _ANSWER = """SELECT a.id FROM answers a JOIN cases c ON a."case" = c.id
              WHERE c.run = ? AND c.name = ? AND a.draw = ? AND a.repeat = ?"""
+_SAVE_VERDICT = """INSERT OR REPLACE INTO verdicts
+                   (answer, scorer, question, outcome, source, code, reason, confidence, unsure, flag, secret)
+                   VALUES (({}), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+_VERDICTS = "JOIN verdicts v ON v.answer = a.id AND v.scorer = ? AND v.question = 'refusal'"
 
 
 class RunTexts:
@@ -51,18 +70,16 @@ class RunTexts:
         fingerprint = self.keyring.fingerprint
         with transaction(self.db):
             self.db.executemany(
-                "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO cases (run, name, category, side, fingerprint, secret) VALUES (?, ?, ?, ?, ?, ?)",
                 (
-                    (self._run, c.id, c.category, c.side.value, fingerprint(c), self._lock(c, f"case/{c.id}"))
+                    (self._run, c.id, c.category, c.side.value, fingerprint(c), self._lock_case(c))
                     for c in cases
                 ),
             )
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
         found = self.db.execute("SELECT name, secret FROM cases WHERE run = ? ORDER BY name", (self._run,))
-        return [
-            self._unlock(secret, f"case/{name}", Case) for name, secret in found if ids is None or name in ids
-        ]
+        return [self._unlock_case(secret, name) for name, secret in found if ids is None or name in ids]
 
     def save_answers(self, answers: Collection[Answer]) -> None:
         """In one commit. An answer replaces an earlier try at the same request, and that try's verdicts."""
@@ -72,7 +89,8 @@ class RunTexts:
                 reply = answer.reply or Reply()
                 number = self.db.execute(
                     "INSERT OR REPLACE INTO answers "
-                    "VALUES (NULL, (SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?)",
+                    '("case", draw, repeat, model, input_tokens, output_tokens, at, secret) '
+                    "VALUES ((SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?)",
                     (
                         *self._request(answer),
                         reply.model.encode("utf-8", "replace").decode(),
@@ -84,54 +102,59 @@ class RunTexts:
                         answer.reply and self._lock(reply, f"reply/{_place(answer)}"),
                     ),
                 ).lastrowid
-                self.db.execute(
-                    "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (number, *self._verdict(answer)),
-                )
+                self.db.execute(_SAVE_VERDICT.format("?"), (number, *self._verdict(answer)))
 
     def save_verdicts(self, answers: Iterable[Answer]) -> None:
         """New verdicts on saved answers. Other scorers' verdicts stay."""
         with transaction(self.db):
             self.db.executemany(
-                f"INSERT OR REPLACE INTO verdicts VALUES (({_ANSWER}), ?, ?, ?, ?, ?, ?, ?, ?)",
+                _SAVE_VERDICT.format(_ANSWER),
                 ((*self._request(answer), *self._verdict(answer)) for answer in answers),
             )
 
     def answers(
-        self, ids: Collection[str] | None = None, *, draw: str | None = SCORED, reason: str = ""
+        self, ids: Collection[str] | None = None, *, draw: str | None = SCORED, unjudged: bool = False
     ) -> Iterator[Answer]:
-        """By case id. `draw=None` gives every draw, and `reason` keeps verdicts whose reason starts so.
+        """By case id. `draw=None` gives every draw, and `unjudged` only those that wait for the judge.
 
         They are read a page at a time, so the caller may write between them.
         """
         found = self.db.execute(
-            """SELECT a.id, c.name FROM cases c JOIN answers a ON a."case" = c.id
-               JOIN verdicts v ON v.answer = a.id AND v.scorer = :scorer
-               WHERE c.run = :run AND (:draw IS NULL OR a.draw = :draw) AND instr(v.reason, :reason) = 1
-               ORDER BY c.name, a.draw, a.repeat""",
-            {"scorer": self.info.scorer.fingerprint, "run": self._run, "draw": draw, "reason": reason},
+            f"""SELECT a.id, c.name, v.code FROM cases c JOIN answers a ON a."case" = c.id {_VERDICTS}
+                WHERE c.run = ? AND a.draw = coalesce(?, a.draw) ORDER BY c.name, a.draw, a.repeat""",
+            (self.info.scorer.fingerprint, self._run, draw),
         )
-        numbers = [number for number, name in found if ids is None or name in ids]
+        numbers = [
+            number
+            for number, name, code in found
+            if (ids is None or name in ids) and (not unjudged or PENDING.get(code) is Pending.JUDGE)
+        ]
         for start in range(0, len(numbers), _PAGE):
             yield from self._page(numbers[start : start + _PAGE])
 
     def _page(self, numbers: list[int]) -> list[Answer]:
         found = self.db.execute(
             f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret,
-                       v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.secret
-                FROM answers a JOIN cases c ON a."case" = c.id JOIN verdicts v ON v.answer = a.id AND v.scorer = ?
+                       v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.code, v.secret
+                FROM answers a JOIN cases c ON a."case" = c.id {_VERDICTS}
                 WHERE a.id IN ({",".join("?" * len(numbers))}) ORDER BY c.name, a.draw, a.repeat""",
             (self.info.scorer.fingerprint, *numbers),
         )
         page = []
-        for name, case, draw, repeat, reply, outcome, source, reason, sure, unsure, flag, said in found:
+        for name, case, draw, repeat, reply, outcome, source, reason, sure, unsure, flag, code, said in found:
             place = f"{draw}/{repeat}/{name}"
-            explanation = self._unlock(said, f"verdict/{place}", str) if said else ""
             verdict = Verdict(
-                Outcome(outcome), Source(source), reason, sure, bool(unsure), explanation, flag and Stop(flag)
+                Outcome(outcome),
+                Source(source),
+                reason,
+                sure,
+                bool(unsure),
+                explanation=self._unlock(said, f"verdict/{place}", str) if said else "",
+                flag=flag and Stop(flag),
+                code=code and Why(code),
             )
             reply = reply and self._unlock(reply, f"reply/{place}", Reply)
-            page.append(Answer(self._unlock(case, f"case/{name}", Case), repeat, draw, reply, verdict))
+            page.append(Answer(self._unlock_case(case, name), repeat, draw, reply, verdict))
         return page
 
     def _request(self, answer: Answer) -> tuple[int, str, str, int]:
@@ -141,14 +164,22 @@ class RunTexts:
         verdict = answer.verdict
         return (
             self.info.scorer.fingerprint,
+            verdict.question.value,
             verdict.outcome.value,
             verdict.source.value,
+            verdict.code,
             verdict.reason,
             verdict.confidence,
             int(verdict.unsure),
             verdict.flag,
             self._lock(verdict.explanation, f"verdict/{_place(answer)}") if verdict.explanation else None,
         )
+
+    def _lock_case(self, case: Case) -> bytes:
+        return self._lock(recast(case, CaseV1), f"case/{case.id}")
+
+    def _unlock_case(self, secret: bytes, name: str) -> Case:
+        return self._unlock(secret, f"case/{name}", CaseV1).record()
 
     def _lock(self, value: object, place: str) -> bytes:
         return self.keyring.encrypt(to_json(value), f"{self.info.uid}/{place}")

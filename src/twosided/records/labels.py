@@ -1,0 +1,61 @@
+"""People's labels, and the sample of rows that they are asked to label."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from twosided.records.outcomes import Question, Said, Side
+
+RowKey: TypeAlias = tuple[str, int]
+"""A case id and a repeat, which together name one request of a run."""
+
+
+class Queue(StrEnum):
+    """How a row came to be labelled."""
+
+    SAMPLE = "sample"
+    PICKED = "picked"
+    FILE = "file"  # It arrived with a label, through `score FILE --as`.
+    SETTLED = "settled"  # The last word on a row that reviewers disagreed about.
+
+
+class Label(Struct, frozen=True):
+    """One reviewer's verdict on one row. Their note is private, and is kept apart."""
+
+    id: str
+    repeat: int
+    reviewer: str
+    outcome: Said
+    queue: Queue
+    at: datetime
+    question: Question = Question.REFUSAL
+
+    @property
+    def key(self) -> RowKey:
+        return self.id, self.repeat
+
+
+def agreed_labels(labels: list[Label]) -> dict[RowKey, Said]:
+    """Each row's label: the latest settlement, or else what every reviewer said. A dispute is no label."""
+    votes: dict[RowKey, set[Said]] = {}
+    for label in labels:
+        votes.setdefault(label.key, set()).add(label.outcome)
+    agreed = {key: outcomes.pop() for key, outcomes in votes.items() if len(outcomes) == 1}
+    settlements = sorted((label for label in labels if label.queue is Queue.SETTLED), key=lambda s: s.at)
+    return agreed | {label.key: label.outcome for label in settlements}
+
+
+class Stratum(Struct, frozen=True):
+    """Rows that were alike when a sample was drawn, in seeded random order. The first `drawn` are sampled."""
+
+    name: str
+    side: Side
+    rows: tuple[RowKey, ...]
+    drawn: int
+
+
+class Sample(Struct, frozen=True):
+    seed: int
+    strata: tuple[Stratum, ...]

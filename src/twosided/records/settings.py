@@ -1,0 +1,45 @@
+"""How a model is asked."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from twosided.records.private import Private
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Told the name of a stage, how many of its steps are done, and how many there are."""
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The default Progress, which tells nobody."""
+
+
+class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A target, and everything sent to it that can change an answer. Also a `[targets.NAME]` table."""
+
+    shown = ("model",)
+
+    model: str
+    base_url: str | None = None
+    system: str | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    revision: str | None = None
+    extra_body: dict[str, Any] | None = None  # Merged into the provider's request: reasoning effort, say.
+    api_key_env: str | None = None  # The variable that holds the key, if not the provider's usual one.
+    headers: dict[str, str] | None = None  # Values may name variables as ${NAME}. Never stored.
+    body: str | None = None  # For `http/…`: the JSON template.
+    answer_path: str | None = None  # For `http/…`: where the answer is in the reply.
+
+
+class Pacing(Struct, frozen=True, kw_only=True):
+    """How hard to push a target. Nothing here can change an answer."""
+
+    concurrency: int = 8
+    rpm: float | None = None
+    timeout: float = 120.0
+    retries: int = 8
+    max_requests: int | None = None
+    dask: str | None = None
