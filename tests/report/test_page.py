@@ -123,12 +123,20 @@ def test_revealed_failures_can_be_filtered_under_a_banner_that_stays_in_view(pag
     assert page.locator(".confidential").bounding_box()["y"] == 0
 
 
-def test_twenty_huddled_labels_do_not_collide_as_the_browser_draws_them(page):
+def test_twenty_huddled_numbers_do_not_collide_as_the_browser_draws_them(page):
     show(page, *twenty_versions())
-    assert page.locator(".plot .label").count() == 20
+    assert page.locator(".plot .dot text").all_text_contents() == [str(n) for n in range(1, 21)]
+    assert page.locator(".plot .dot.latest text").all_text_contents() == ["20"]
     for one, other in combinations(boxes(page, ".plot text"), 2):
         apart = (one["right"] <= other["left"], other["right"] <= one["left"])
         assert any((*apart, one["bottom"] <= other["top"] + 1, other["bottom"] <= one["top"] + 1))
+
+
+def test_versions_that_share_a_dot_are_listed_by_number(page):
+    show(page, *(version(f"v{n}", complied) for n, complied in enumerate((0, 50, 0, 50, 90, 0), 1)))
+    assert page.locator(".plot .dot text").all_text_contents() == ["4", "5", "6"]
+    assert page.locator(".plot .dot:has(.under) text").all_text_contents() == ["4", "6"]
+    assert said(page, "#stacks").endswith(": 4 for 2; 6 for 1, 3.")
 
 
 def test_twenty_versions_fit_a_phone_and_a_sheet_of_paper_with_the_latest_in_view(page):

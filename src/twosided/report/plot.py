@@ -1,20 +1,29 @@
 """The geometry of the trade-off plot: over-refusal across, harmful-compliance up."""
 
 from collections.abc import Sequence
-from itertools import combinations, groupby
+from itertools import combinations
 from math import ceil, dist, floor
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from twosided.gate.trends import Version
 from twosided.rates.counting import Rate
 from twosided.report.content import MOST_VERSIONS
-from twosided.report.labels import Box, Label, Point, place_labels
 
-FRAME = Box(58, 28, 386, 300)
+Point: TypeAlias = tuple[float, float]
 
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+FRAME = Box(62, 28, 386, 300)
+
+_RADIUS = 8  # Of a numbered dot: room for two digits.
 _STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _MOST_STEPS = 6
-_LONGEST_LABEL, _ALL_LABELS = 24, 80  # In letters.
 _TOUCHING, _HUDDLE = 0.06, 0.15  # Distances between versions, as rates.
 
 
@@ -69,8 +78,8 @@ class Window(NamedTuple):
 
     def pixel(self, x: float, y: float) -> Point:
         left, top, right, bottom = FRAME
-        across, down = left + (right - left) * self.x.share(x), bottom - (bottom - top) * self.y.share(y)
-        return FRAME.nearest((round(across, 1), round(down, 1)))
+        across, up = (min(max(share, 0), 1) for share in (self.x.share(x), self.y.share(y)))
+        return round(left + (right - left) * across, 1), round(bottom - (bottom - top) * up, 1)
 
     def box(self, left: float, bottom: float, right: float, top: float) -> Box:
         return Box(*self.pixel(left, top), *self.pixel(right, bottom))
@@ -84,10 +93,18 @@ class Dot(NamedTuple):
     unresolved: Box | None
 
 
+class Stack(NamedTuple):
+    """A numbered dot, and the earlier versions that are too close to it to show their own numbers."""
+
+    top: Dot
+    under: list[Dot]
+    radius: float = _RADIUS
+
+
 class Panel(NamedTuple):
     window: Window
     dots: list[Dot]
-    labels: list[Label]
+    stacks: list[Stack]  # Without the dots that the next panel numbers.
     enlarged: Box | None  # The part that the next panel shows.
 
 
@@ -129,7 +146,7 @@ def _detail(spots: Sequence[Spot]) -> Window | None:
 
 
 def _panel(
-    window: Window, spots: Sequence[Spot], labelled: Sequence[Spot], enlarged: Box | None = None
+    window: Window, spots: Sequence[Spot], numbered: Sequence[Spot], enlarged: Box | None = None
 ) -> Panel:
     dots = [
         Dot(
@@ -141,30 +158,17 @@ def _panel(
         )
         for number, version, x, y in spots
     ]
-    together: dict[Point, list[Spot]] = {}
-    for spot in labelled:
-        point = window.pixel(*spot.point)
-        together.setdefault(next((p for p in together if dist(p, point) < 2), point), []).append(spot)
-    bars = [
-        bar
-        for _, _, (x, y), interval, _ in dots
-        for bar in (interval._replace(top=y - 2, bottom=y + 2), interval._replace(left=x - 2, right=x + 2))
-    ]
-    texts = dict(zip(together, _texts(list(together.values())), strict=True))
-    labels = place_labels(texts, FRAME, dots=[dot.point for dot in dots], avoid=bars)
-    return Panel(window, dots, labels, enlarged)
+    numbers = {spot.number for spot in numbered}
+    return Panel(window, dots, _stacks([dot for dot in dots if dot.number in numbers]), enlarged)
 
 
-def _texts(groups: Sequence[Sequence[Spot]]) -> list[str]:
-    """Names where all are short and distinct. Otherwise the numbers that the table of versions gives."""
-    names = [spot.version.run for group in groups for spot in group]
-    texts = [", ".join(spot.version.run for spot in group) for group in groups]
-    fit = all(text.isascii() and text.isprintable() and len(text) <= _LONGEST_LABEL for text in texts)
-    if fit and sum(map(len, texts)) <= _ALL_LABELS and len(set(names)) == len(names):
-        return texts
-    return [_ranges([spot.number for spot in group]) for group in groups]
-
-
-def _ranges(numbers: Sequence[int]) -> str:
-    stretches = ([n for _, n in found] for _, found in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
-    return ",".join(f"{found[0]}-{found[-1]}" if found[1:] else str(found[0]) for found in stretches)
+def _stacks(dots: Sequence[Dot]) -> list[Stack]:
+    """Later versions lie on top, so the latest always shows. No dot is moved: its place is the measurement."""
+    stacks: list[Stack] = []
+    for dot in reversed(dots):
+        nearest = min(stacks, key=lambda stack: dist(stack.top.point, dot.point), default=None)
+        if nearest and dist(nearest.top.point, dot.point) < 2 * _RADIUS:
+            nearest.under.insert(0, dot)
+        else:
+            stacks.insert(0, Stack(dot, []))
+    return stacks
