@@ -5,6 +5,7 @@ import click
 
 from twosided.cli import options, output
 from twosided.cli.options import PATH, POSITIVE
+from twosided.render.words import printable
 
 
 @click.command("history", short_help="Show every category across versions; rename or delete runs.")
@@ -73,10 +74,19 @@ def _delete(names: list[str], *, yes: bool) -> None:
     from twosided.runs.managing import delete_run, find_run
 
     listed = ", ".join(f'"{info.name}" ({info.started:%Y-%m-%d})' for info in map(find_run, names))
-    if not yes:
-        output.say(f"Delete {listed}, with every answer and label, for good? [y/N]")
-        if (sys.stdin.readline() if sys.stdin else "").strip().lower() not in ("y", "yes"):
-            raise InputError("Nothing was deleted. Answer y, or add --yes.")
+    if not (yes or _confirmed(f"Delete {listed}, with every answer and label, for good?")):
+        raise InputError("Nothing was deleted. Answer y, or add --yes.")
     for name in names:
         delete_run(name)
     output.say(f"Deleted {listed}.")
+
+
+def _confirmed(question: str) -> bool:
+    """No input is a no. Click aborts alike on that and on Ctrl-C, which has an exit code of its own."""
+    try:
+        return sys.stdin is not None and click.confirm(printable(question), err=True)
+    except click.Abort as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        click.echo(err=True)
+        return False

@@ -133,18 +133,15 @@ def _open(folder: Path, path: Path, content: "SealedFile", draft: Path, keyring:
 
 
 def _run_editor(editor: str | None, copy: Path) -> None:
-    """Through the shell, as git does, since $EDITOR may hold flags and quotes."""
-    import subprocess
+    """The copy's name comes from the sealed file, so no shell may read it. Click uses none from 8.3.3 on."""
+    import click
 
-    editor = editor or os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    if os.name == "nt":
-        code = subprocess.call(f'{editor or "notepad"} "{copy}"', shell=True)
-    else:
-        code = subprocess.call(["sh", "-c", f'{editor or "vi"} "$@"', "editor", str(copy)])
-    if code:
+    try:
+        click.edit(filename=str(copy), editor=editor or None)
+    except (click.ClickException, ValueError) as error:  # ValueError: the command has an unclosed quote.
         raise InputError(
-            f"The editor failed with status {code}, so the corpus is unchanged. Check $VISUAL and $EDITOR."
-        )
+            f"The editor failed, so the corpus is unchanged. Check --editor, $VISUAL and $EDITOR. ({error})"
+        ) from None
     if not copy.is_file():
         raise InputError("The editor removed the file, so the corpus is unchanged.")
 
