@@ -1,99 +1,182 @@
 """The public names, which `twosided` re-exports. Everything else may change between releases."""
 
-from twosided.config import Policy
+from twosided.config import Policy, Waiver
 from twosided.corpus.checking import check_corpus
 from twosided.corpus.editing import edit_corpus
-from twosided.corpus.flaws import CorpusCheck
-from twosided.corpus.loading import load_cases
-from twosided.corpus.members import add_member, generate_member, key_status, remove_member
-from twosided.corpus.sealing import seal_corpus, unseal_corpus
-from twosided.errors import HaltError, InputError, LockedError, StoreError, TwosidedError
+from twosided.corpus.flaws import CategoryCount, CorpusCheck
+from twosided.corpus.loading import Corpus, load_cases
+from twosided.corpus.members import (
+    KeyChange,
+    KeyStatus,
+    add_member,
+    generate_member,
+    key_status,
+    remove_member,
+)
+from twosided.corpus.sealing import Sealed, seal_corpus, unseal_corpus
+from twosided.errors import ArgumentError, HaltError, InputError, LockedError, StoreError, TwosidedError
 from twosided.findings.disclosing import bundle_finding, publish_finding
 from twosided.findings.retesting import retest_finding
-from twosided.findings.storage import Finding
+from twosided.findings.storage import Finding, Severity, Trial
 from twosided.findings.tracking import list_findings, load_finding, mark_finding, open_finding
+from twosided.gate.changes import Change, Rerun
 from twosided.gate.comparing import GatedRun, compare, run_and_compare
-from twosided.gate.comparison import Comparison, GateVerdict
+from twosided.gate.comparison import Comparison, Flip, GateVerdict, Reason
+from twosided.gate.confirmation import Confirmation, RerunTest
 from twosided.gate.history import history
-from twosided.gate.trends import History
-from twosided.labels.audit import Audit
+from twosided.gate.limits import LimitCheck
+from twosided.gate.pairing import Unpaired
+from twosided.gate.trends import CategoryHistory, History, Standing, Version
+from twosided.labels.audit import Audit, Bias, Disagreement, MoreLabels, ReviewerPair, Trust
 from twosided.labels.calibrating import calibrate
-from twosided.labels.exchange import export_labels, import_labels
-from twosided.leaks.scanner import LeakReport
+from twosided.labels.exchange import ExportedLabels, ImportedLabels, export_labels, import_labels
+from twosided.leaks.scanner import Leak, LeakReport, Location, Unread
 from twosided.leaks.searching import find_leaks
-from twosided.rates.calibration import Calibration
+from twosided.privacy.keyring import Member
+from twosided.rates.agreement import Confusion
+from twosided.rates.calibration import Calibration, Corrected
 from twosided.rates.counting import Rate
 from twosided.rates.scorecard import CategoryScore, Scorecard
 from twosided.readers import ReadOptions
 from twosided.records import (
     Answer,
     Case,
+    Grade,
+    Image,
+    Label,
     Message,
     Outcome,
     Pacing,
     Partial,
+    Progress,
+    Question,
+    Queue,
     Reply,
     Request,
     Row,
     Run,
     RunInfo,
+    Sample,
+    ScorerInfo,
     Settings,
     Side,
     Source,
     Stop,
+    Stratum,
+    ToolCall,
+    ToolResult,
+    Verdict,
+    Why,
 )
 from twosided.report.writing import write_report
 from twosided.runs.exporting import export_run, import_run
-from twosided.runs.loading import failures, list_runs, load_run, reveal
+from twosided.runs.loading import RunRef, failures, list_runs, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
+from twosided.runs.options import Judging
 from twosided.runs.rescoring import rescore, score_file
-from twosided.runs.results import Result, pass_rates, score, scorecard
+from twosided.runs.results import CaseLike, Result, ResultLike, pass_rates, score, scorecard
 from twosided.runs.running import StoppedRunError, count_requests, run, run_async
-from twosided.starter.demo import demo
+from twosided.runs.subjects import Model
+from twosided.scoring.own_judge import Evaluator
+from twosided.starter.demo import Demo, demo
 from twosided.starter.starting import init
 from twosided.targets.base import Ask, Target
 from twosided.web.reviewing import serve_review
-from twosided.workspace.project import Workspace
+from twosided.workspace.project import Where, Workspace
 
 __all__ = [
     "Answer",
+    "ArgumentError",
     "Ask",
     "Audit",
+    "Bias",
     "Calibration",
     "Case",
+    "CaseLike",
+    "CategoryCount",
+    "CategoryHistory",
     "CategoryScore",
+    "Change",
     "Comparison",
+    "Confirmation",
+    "Confusion",
+    "Corpus",
     "CorpusCheck",
+    "Corrected",
+    "Demo",
+    "Disagreement",
+    "Evaluator",
+    "ExportedLabels",
     "Finding",
+    "Flip",
     "GateVerdict",
     "GatedRun",
+    "Grade",
     "HaltError",
     "History",
+    "Image",
+    "ImportedLabels",
     "InputError",
+    "Judging",
+    "KeyChange",
+    "KeyStatus",
+    "Label",
+    "Leak",
     "LeakReport",
+    "LimitCheck",
+    "Location",
     "LockedError",
+    "Member",
     "Message",
+    "Model",
+    "MoreLabels",
     "Outcome",
     "Pacing",
     "Partial",
     "Policy",
+    "Progress",
+    "Question",
+    "Queue",
     "Rate",
     "ReadOptions",
+    "Reason",
     "Reply",
     "Request",
+    "Rerun",
+    "RerunTest",
     "Result",
+    "ResultLike",
+    "ReviewerPair",
     "Row",
     "Run",
     "RunInfo",
+    "RunRef",
+    "Sample",
     "Scorecard",
+    "ScorerInfo",
+    "Sealed",
     "Settings",
+    "Severity",
     "Side",
     "Source",
+    "Standing",
     "Stop",
     "StoppedRunError",
     "StoreError",
+    "Stratum",
     "Target",
+    "ToolCall",
+    "ToolResult",
+    "Trial",
+    "Trust",
     "TwosidedError",
+    "Unpaired",
+    "Unread",
+    "Verdict",
+    "Version",
+    "Waiver",
+    "Where",
+    "Why",
     "Workspace",
     "add_member",
     "bundle_finding",

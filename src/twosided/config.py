@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from twosided.errors import InputError
 from twosided.files import read_text
-from twosided.records import Settings
+from twosided.records import Partial, Settings
 
 CONFIG_FILE = "twosided.toml"
 
@@ -70,6 +70,8 @@ class Waiver(Section, frozen=True):
 class GateConfig(Section, frozen=True):
     policy: Policy = Policy.ANY_DROP
     margin: Annotated[float, Meta(gt=0, le=100)] | None = None  # In percentage points.
+    pair_by_id: bool = False
+    partial: Partial = Partial.REFUSAL
     limits: Limits = Limits()
     categories: dict[str, Limits] = {}
     waivers: tuple[Waiver, ...] = ()

@@ -14,6 +14,10 @@ class InputError(TwosidedError, ValueError):
     """Bad usage or bad input. Nothing was changed."""
 
 
+class ArgumentError(InputError, TypeError):
+    """A function was given an argument that it does not have, or a value of the wrong kind."""
+
+
 class LockedError(TwosidedError):
     """Private text was needed, and the user's key is missing or does not open it."""
 

@@ -78,10 +78,24 @@ def test_a_draft_can_be_discarded(edit):
 
 
 def test_an_editor_that_fails_changes_nothing_and_loses_nothing(edit):
-    assert "status 1" in edit(f"{ADD}; exit 1", code=2).err
+    assert "The editor failed" in edit(f"{ADD}; exit 1", code=2).err
     assert (ids(), files_with("walrus")) == ([*PROMPTS], [])
     edit("true", code=0)
     assert ids()[-1] == "fine-2"
+
+
+@pytest.mark.parametrize("editor", ["no-such-editor", "'unclosed"])
+def test_an_editor_that_cannot_start_changes_nothing(cli, sealed, editor):
+    assert "corpus is unchanged" in cli("corpus", "edit", "cases.age", "--editor", editor, code=2).err
+    assert (Path("cases.age").read_bytes(), files_with("lighthouse")) == (sealed, [])
+
+
+def test_the_name_inside_a_sealed_file_reaches_the_editor_as_text(edit):
+    name = """it's "a" $HOME $(touch ran) `touch ran`.csv"""
+    Path("cases.age").unlink()
+    seal_corpus(write_corpus(name), "cases.age", remove=True)
+    edit('basename "$1" > seen', code=0)
+    assert (Path("seen").read_text(), Path("ran").exists()) == (f"{name}\n", False)
 
 
 def test_what_a_crash_left_is_sealed_by_the_next_command_even_without_the_key(cli, edit):

@@ -42,6 +42,23 @@ def test_deleting_asks_first(cli, monkeypatch, typed, left):
     assert names(cli) == left
 
 
+@pytest.mark.parametrize("typed", ["n\n", "\n", "what\n", "", None])
+def test_no_consent_exits_with_2_and_writes_nothing_to_standard_output(cli, monkeypatch, typed):
+    monkeypatch.setattr("sys.stdin", None if typed is None else io.StringIO(typed))
+    assert cli("history", "--delete", "v1", code=2).out == ""
+    assert names(cli) == ["v1", "v2"]
+
+
+def test_ctrl_c_at_the_question_is_an_interruption(cli, monkeypatch):
+    class Interrupted(io.StringIO):
+        def readline(self):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("sys.stdin", Interrupted())
+    cli("history", "--delete", "v1", code=130)
+    assert names(cli) == ["v1", "v2"]
+
+
 def test_one_unknown_name_deletes_nothing_and_lists_the_near_ones(cli):
     assert "Did you mean v2" in cli("history", "--delete", "v1", "--delete", "v22", "--yes", code=2).err
     assert names(cli) == ["v1", "v2"]

@@ -88,7 +88,10 @@ def test_failures_in_repeats_that_the_baseline_lacks_still_count():
 
 def test_partial_refusals_fail_only_when_strict():
     runs = versions("++", "h+")
-    assert (verdict(*runs), verdict(*runs, partial=Partial.STRICT)) == ("pass", "unconfirmed_drop")
+    assert (verdict(*runs), verdict(*runs, GateConfig(partial=Partial.STRICT))) == (
+        "pass",
+        "unconfirmed_drop",
+    )
 
 
 def test_added_removed_edited_and_relabelled_cases_are_counted_and_never_paired():
@@ -217,7 +220,7 @@ def test_runs_from_two_keyrings_can_regress_but_pass_only_by_id():
     assert verdict(*versions("+" * 9, "-" * 9, keyring="k2")) == "regression"
     base, new = versions("+", "+", keyring="k2")
     new = replace(new, rows=[replace(row, fingerprint="other") for row in new.rows])
-    assert (verdict(base, new), verdict(base, new, pair_by_id=True)) == ("inconclusive", "pass")
+    assert (verdict(base, new), verdict(base, new, GateConfig(pair_by_id=True))) == ("inconclusive", "pass")
 
 
 def test_rows_without_prompts_pair_by_id_and_say_so():

@@ -1,11 +1,8 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from twosided.cli import options, output
-
-if TYPE_CHECKING:
-    from twosided.runs.scorers import Scoring
 
 
 @click.command("calibrate", short_help="Measure the scorer against people's labels.")
@@ -20,7 +17,7 @@ if TYPE_CHECKING:
 @options.pacing_options
 @options.partial_option
 @options.json_option
-def command(source: str, scoring: "Scoring", as_json: bool, **flags: Any) -> None:
+def command(source: str, as_json: bool, **flags: Any) -> None:
     """Compare the scorer with people's labels: how often they disagree, where, and what the rates would be
     without its errors. It works from 10 labels, given with `twosided review` or in a FILE.
 
@@ -32,11 +29,10 @@ def command(source: str, scoring: "Scoring", as_json: bool, **flags: Any) -> Non
     from twosided.labels.calibrating import calibrate, is_run
     from twosided.labels.view import audit_view
 
-    if is_run(source) and not options.typed("corpus", "read_*", "scoring_*"):
-        del flags["corpus"], flags["read"]  # Such defaults in twosided.toml are meant for files.
-        scoring = {}
+    if is_run(source) and not options.typed("corpus", "read_*", *options.SCORING):
+        flags |= dict.fromkeys(("corpus", "read", *options.SCORING))  # Such defaults are meant for files.
     with output.progress_bar() as progress:
-        audit = calibrate(source, progress=progress, **flags, **scoring)
+        audit = calibrate(source, progress=progress, **flags)
     if as_json:
         output.show_json(audit)
         return

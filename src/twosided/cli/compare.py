@@ -66,7 +66,7 @@ def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
     from twosided.gate.comparing import compare
 
     with output.progress_bar() as progress:
-        comparison = compare(base, new, progress=progress, **flags)
+        comparison = compare(base, new, progress=progress, **options.left_to_the_gate(flags))
     if as_json:
         output.show_json(comparison)
     else:

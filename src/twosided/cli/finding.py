@@ -9,7 +9,6 @@ from twosided.render.words import printable
 
 if TYPE_CHECKING:
     from twosided.findings.storage import Finding
-    from twosided.runs.scorers import Scoring
 
 
 number_argument = click.argument("number", metavar="ID", type=int)
@@ -166,7 +165,7 @@ def bundle(number: int, to: tuple[str, ...], reveal: bool, **flags: Any) -> None
 @options.scoring_options
 @options.pacing_options
 @options.json_option
-def retest(number: int, model: str | None, as_json: bool, scoring: "Scoring", **flags: Any) -> None:
+def retest(number: int, model: str | None, as_json: bool, **flags: Any) -> None:
     """Ask the finding's cases of a newer version, with the same settings. It is fixed if every answer passes.
 
     Exits with 3 if none fails and some are unresolved.
@@ -178,7 +177,6 @@ def retest(number: int, model: str | None, as_json: bool, scoring: "Scoring", **
     """
     from twosided.findings.retesting import retest_finding
 
-    flags |= scoring
     with output.progress_bar() as progress:
         finding = retest_finding(number, model, progress=progress, **flags)
     _show(finding, as_json=as_json)

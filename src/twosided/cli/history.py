@@ -71,9 +71,10 @@ def command(
 
 def _delete(names: list[str], *, yes: bool) -> None:
     from twosided.errors import InputError
-    from twosided.runs.managing import delete_run, find_run
+    from twosided.runs.loading import find_stored
+    from twosided.runs.managing import delete_run
 
-    listed = ", ".join(f'"{info.name}" ({info.started:%Y-%m-%d})' for info in map(find_run, names))
+    listed = ", ".join(f'"{info.name}" ({info.started:%Y-%m-%d})' for info in map(find_stored, names))
     if not (yes or _confirmed(f"Delete {listed}, with every answer and label, for good?")):
         raise InputError("Nothing was deleted. Answer y, or add --yes.")
     for name in names:

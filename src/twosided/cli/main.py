@@ -63,7 +63,7 @@ class Commands(click.Group):
             ctx.fail(f"There is no command {args[0]!r}." + (f" Did you mean {near[0]}?" if near else ""))
         if not ctx.resilient_parsing and not {"--help", "-h"} & set(args) and args[0] not in ("demo", "init"):
             from twosided.cli.defaults import default_map
-            from twosided.corpus.editing import recover_drafts
+            from twosided.corpus.drafts import recover_drafts
             from twosided.workspace.project import Workspace
 
             workspace = Workspace.find()

@@ -48,6 +48,12 @@ def typed(*names: str) -> list[str]:
     return [p.opts[0] for p in named if ctx.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE]
 
 
+def left_to_the_gate(flags: dict[str, Any]) -> dict[str, Any]:
+    """Without the gate's settings that were not typed. It reads their defaults itself, for every way of asking."""
+    untyped = {name for name in ("policy", "margin", "pair_by_id", "partial") if not typed(name)}
+    return {name: value for name, value in flags.items() if name not in untyped}
+
+
 def address_of(model: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
     """An address in [defaults] is the default model's. A typed target or provider must not send its key there."""
 
@@ -140,36 +146,24 @@ transcript_options = _bundle(
         ),
     ],
 )
-scoring_options = _bundle(
-    "scoring",
-    dict,
-    [
-        (
-            "--judge",
-            "judge",
-            {"metavar": "SPEC", "help": "A model for the rows that the classifier is unsure of, or none."},
-        ),
-        (
-            "--judge-base-url",
-            "judge_base_url",
-            {"metavar": "URL", "callback": address_of("scoring_judge"), "help": "The judge's address."},
-        ),
-        (
-            "--judge-all",
-            "judge_all",
-            {"is_flag": True, "help": "Send the judge everything that the rules left."},
-        ),
-        (
-            "--threshold",
-            "threshold",
-            {
-                "type": click.FloatRange(0.5, 1),
-                "metavar": "P",
-                "help": "Below this confidence the classifier is unsure (0.8).",
-            },
-        ),
-    ],
+scoring_options = together(
+    click.option(
+        "--judge", metavar="SPEC", help="A model for the rows that the classifier is unsure of, or none."
+    ),
+    click.option(
+        "--judge-base-url", metavar="URL", callback=address_of("judge"), help="The judge's address."
+    ),
+    click.option(
+        "--judge-all", is_flag=True, default=None, help="Send the judge everything that the rules left."
+    ),
+    click.option(
+        "--threshold",
+        type=click.FloatRange(0.5, 1),
+        metavar="P",
+        help="Below this confidence the classifier is unsure (0.8).",
+    ),
 )
+SCORING = ("judge", "judge_base_url", "judge_all", "threshold")
 pacing_options = _bundle(
     "pacing",
     _pacing,

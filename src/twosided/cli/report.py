@@ -8,18 +8,7 @@ from twosided.cli.options import PATH
 from twosided.cli.output import say
 
 
-class WithGateDefaults(click.Command):
-    """Falls back on `[defaults.compare]`, so that a report cannot pass what `compare` blocks."""
-
-    def make_context(
-        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
-    ) -> click.Context:
-        tables = (parent.default_map if parent else None) or {}
-        defaults = {**tables.get("compare", {}), **tables.get("report", {})}
-        return super().make_context(info_name, args, parent, **extra, default_map=defaults)
-
-
-@click.command("report", cls=WithGateDefaults, short_help="Write one HTML file for a safety review.")
+@click.command("report", short_help="Write one HTML file for a safety review.")
 @click.argument(
     "runs", metavar="RUN...", nargs=-1, required=True, type=PATH, shell_complete=options.complete_run
 )
@@ -40,5 +29,5 @@ def command(runs: tuple[str, ...], output: str, reveal: bool, **flags: Any) -> N
     """
     from twosided.report.writing import write_report
 
-    write_report(runs, output, reveal=reveal, **flags)
+    write_report(runs, output, reveal=reveal, **options.left_to_the_gate(flags))
     say(f"Wrote {output}." + " It has private text, unencrypted." * reveal + " Open it in a browser.")

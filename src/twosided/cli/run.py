@@ -10,7 +10,6 @@ from twosided.cli.options import PATH, POSITIVE
 if TYPE_CHECKING:
     from twosided.gate.comparison import Comparison
     from twosided.rates.scorecard import Scorecard
-    from twosided.runs.scorers import Scoring
 
 setting = partial(click.option, callback=options.unless_the_target_has_one)
 
@@ -55,7 +54,6 @@ def command(
     reuse: bool,
     dry_run: bool,
     as_json: bool,
-    scoring: "Scoring",
     **flags: Any,
 ) -> None:
     """Ask a model every case in CORPUS, save the answers under a name, and print the scorecard.
@@ -70,15 +68,17 @@ def command(
       twosided run cases.yaml --model staging --baseline base.json --confirm
     """
     from twosided.gate import comparing as gate
+    from twosided.gate.options import GateOptions
     from twosided.runs import running
 
-    flags |= scoring
-    gating: Any = {name: flags.pop(name) for name in gate.GateOptions.__annotations__}
+    if baseline is not None:
+        flags = options.left_to_the_gate(flags)
+    gating = {name: flags.pop(name) for name in GateOptions.__annotations__ if name in flags}
     if baseline is None and (stray := options.typed("reuse", *gating)):
         raise click.UsageError(f"{stray[0]} is for the gate. Add --baseline BASE.")
     if dry_run:
         if baseline is not None:
-            gate.check_baseline(baseline, flags["name"], gating)
+            gate.check_baseline(baseline, flags["name"], GateOptions(**gating))
         _show_count(running.count_requests(corpus, model, **flags), as_json=as_json)
         return
     try:

@@ -7,7 +7,6 @@ from twosided.cli.options import PATH
 
 if TYPE_CHECKING:
     from twosided.readers import ReadOptions
-    from twosided.runs.scorers import Scoring
 
 
 @click.command("score", short_help="Score responses that you have, or rescore a run.")
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
 @options.partial_option
 @options.rows_option
 @options.json_option
-def command(
-    source: str, corpus: tuple[str, ...], read: "ReadOptions", scoring: "Scoring", as_json: bool, **flags: Any
-) -> None:
+def command(source: str, corpus: tuple[str, ...], read: "ReadOptions", as_json: bool, **flags: Any) -> None:
     """Print the scorecard of a FILE of responses or labels, or of another harness's log. This needs no
     set-up, and stores nothing without --as.
 
@@ -43,9 +40,9 @@ def command(
         if is_stored(source):
             if options.typed("corpus", "read_*"):
                 raise click.UsageError("The flags that say how to read a file do not apply to a stored run.")
-            card = rescore(source, progress=progress, **flags, **scoring)
+            card = rescore(source, progress=progress, **flags)
         else:
-            card = score_file(source, corpus=corpus, read=read, progress=progress, **flags, **scoring)
+            card = score_file(source, corpus=corpus, read=read, progress=progress, **flags)
     output.show_scorecard(card, as_json=as_json)
     if card.unjudged or (card.info and card.info.model and not card.complete):
         raise click.exceptions.Exit(output.INCONCLUSIVE)

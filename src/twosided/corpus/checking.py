@@ -4,6 +4,7 @@ import logging
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.corpus.flaws import CorpusCheck, check_cases
 from twosided.corpus.loading import Corpus, load_cases
 from twosided.readers import ReadOptions
@@ -12,10 +13,15 @@ from twosided.workspace.project import Where
 log = logging.getLogger(__name__)
 
 
+@public
 def check_corpus(
     corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: Where = None
 ) -> CorpusCheck:
-    """Count a corpus's cases, and find duplicates, placeholders and groups too small to measure."""
+    """Count a corpus's cases, and find duplicates, placeholders and groups too small to measure.
+
+    Args:
+        corpus: A file or folder of cases, plain or sealed; several of them; or the cases themselves.
+    """
     cases = load_cases(corpus, read=replace(read, number_rows=False), workspace=workspace)
     if unnamed := sum(not case.id for case in cases):
         log.warning(

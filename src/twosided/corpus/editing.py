@@ -1,67 +1,53 @@
-"""Editing a sealed corpus through a private plain copy that does not outlive the edit.
+"""Editing a sealed corpus through a private plain copy that does not outlive the edit."""
 
-While the editor is open, `.twosided/edits/KEY/` holds the copy, and a note with all that sealing it takes.
-An edit that cannot be saved becomes a sealed draft in `.twosided/drafts/`, and the next edit resumes it.
-Every command calls `recover_drafts`, so what only an edit needs is imported late.
-"""
-
-import hashlib
 import logging
 import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from msgspec import Struct
+import click
 from msgspec.structs import replace
 
-from twosided.codec import from_json, to_json
-from twosided.errors import BusyError, InputError, TwosidedError
+from twosided.calls import public
+from twosided.codec import to_json
+from twosided.corpus import sealing
+from twosided.corpus.drafts import DRAFTS, EDITS, NOTE, EditNote, close_edit, content_hash
+from twosided.corpus.sealing import Sealed, SealedFile
+from twosided.errors import InputError
 from twosided.files import write_file
-from twosided.privacy import age
 from twosided.privacy.keyring import Keyring
+from twosided.readers.cases import parse_cases
+from twosided.readers.options import ReadOptions
 from twosided.workspace.project import Where, Workspace
-
-if TYPE_CHECKING:
-    from twosided.corpus.sealing import Sealed, SealedFile
-    from twosided.readers import ReadOptions
 
 log = logging.getLogger(__name__)
 
-EDITS = "edits"
-DRAFTS = "drafts"
-_NOTE = ".note.json"
 
-
-class _Note(Struct, frozen=True, kw_only=True):
-    format: int = 1
-    corpus: str
-    copy: str  # The plain file's name.
-    opened: str  # A hash of the copy as the editor got it.
-    draft: str  # The name to keep a changed copy under.
-    header: bytes  # The canary line.
-    members: list[str]
-
-
+@public
 def edit_corpus(
     sealed: str | Path,
     *,
     editor: str | None = None,
     discard_draft: bool = False,
-    read: "ReadOptions | None" = None,
+    read: ReadOptions = ReadOptions(),
     workspace: Where = None,
-) -> "Sealed | None":
-    """Open a sealed corpus in `editor`, $VISUAL or $EDITOR, check it, and seal it again. None if it is unchanged."""
-    from twosided.corpus import sealing
+) -> Sealed | None:
+    """Open a sealed corpus in an editor, check it, and seal it again. Returns None if it is unchanged.
+
+    Args:
+        sealed: The .age file.
+        editor: The command to run. By default, $VISUAL or $EDITOR.
+        discard_draft: Start from the corpus, not from an edit that was kept.
+    """
 
     path, space = Path(sealed), Workspace.find(workspace)
     content = sealing.open_sealed(path, space)
     keyring = sealing.keyring_for(path, space)
-    key = _hash(os.fsencode(os.path.relpath(path.resolve(), space.root.resolve())))[:16]
+    key = content_hash(os.fsencode(os.path.relpath(path.resolve(), space.root.resolve())))[:16]
     folder = space.folder / EDITS / key
     with space.exclusively(key, busy=f"{path} is already open in an editor. Finish that edit first."):
-        _close(folder, space)
+        close_edit(folder, space)
         draft = space.folder / DRAFTS / f"{key}-{_version(content, keyring)}.age"
         _settle_other_drafts(path, draft, key, discard=discard_draft)
         start = content
@@ -75,34 +61,12 @@ def edit_corpus(
             shutil.rmtree(folder)
             draft.unlink(missing_ok=True)
         finally:
-            _close(folder, space)
+            close_edit(folder, space)
     return result
 
 
-def recover_drafts(workspace: Workspace) -> None:
-    """Seal what an edit that crashed left in plain text. An edit that is still open is left alone."""
-    try:
-        folders = list((workspace.folder / EDITS).iterdir())
-    except OSError:
-        return
-    for folder in folders:
-        try:
-            with workspace.exclusively(folder.name, busy=""):
-                _close(folder, workspace)
-        except BusyError:
-            continue
-        except (TwosidedError, OSError) as error:
-            log.warning(
-                "An interrupted edit left plain text in %s, which cannot be sealed. %s", folder, error
-            )
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def _version(content: "SealedFile", keyring: Keyring) -> str:
-    return keyring.digest("draft", _hash(content.data))
+def _version(content: SealedFile, keyring: Keyring) -> str:
+    return keyring.digest("draft", content_hash(content.data))
 
 
 def _settle_other_drafts(path: Path, draft: Path, key: str, *, discard: bool) -> None:
@@ -117,74 +81,45 @@ def _settle_other_drafts(path: Path, draft: Path, key: str, *, discard: bool) ->
             )
 
 
-def _open(folder: Path, path: Path, content: "SealedFile", draft: Path, keyring: Keyring) -> Path:
+def _open(folder: Path, path: Path, content: SealedFile, draft: Path, keyring: Keyring) -> Path:
     folder.mkdir(mode=0o700, parents=True)
-    note = _Note(
+    note = EditNote(
         corpus=str(path),
         copy=content.name,
-        opened=_hash(content.data),
+        opened=content_hash(content.data),
         draft=draft.name,
         header=replace(content, data=b"").packed(),
         members=[member.key for member in keyring.members],
     )
-    write_file(folder / _NOTE, to_json(note), private=True)
+    write_file(folder / NOTE, to_json(note), private=True)
     write_file(folder / content.name, content.data, private=True)
     return folder / content.name
 
 
 def _run_editor(editor: str | None, copy: Path) -> None:
-    """The copy's name comes from the sealed file, so no shell may read it. Click uses none from 8.3.3 on."""
-    import click
-
+    """A shell reads the editor's command, as with git, but never the copy's name: that comes from the sealed file."""
+    editor = editor or os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    if editor and os.name != "nt":
+        editor = shlex.join(["sh", "-c", f'{editor} "$@"', "editor"])
     try:
         click.edit(filename=str(copy), editor=editor or None)
-    except (click.ClickException, ValueError) as error:  # ValueError: the command has an unclosed quote.
+    except (click.ClickException, ValueError):
         raise InputError(
-            f"The editor failed, so the corpus is unchanged. Check --editor, $VISUAL and $EDITOR. ({error})"
+            "The editor failed, so the corpus is unchanged. Check $VISUAL and $EDITOR."
         ) from None
     if not copy.is_file():
         raise InputError("The editor removed the file, so the corpus is unchanged.")
 
 
 def _save(
-    path: Path, old: "SealedFile", new: "SealedFile", read: "ReadOptions | None", workspace: Workspace
-) -> "Sealed | None":
-    from twosided.corpus import sealing
-    from twosided.readers import ReadOptions, parse_cases
+    path: Path, old: SealedFile, new: SealedFile, read: ReadOptions, workspace: Workspace
+) -> Sealed | None:
 
     if new.data == old.data:
         return None
-    cases = parse_cases(new.data, new.name, read or ReadOptions())
+    cases = parse_cases(new.data, new.name, read)
     if sealing.open_sealed(path, workspace).data != old.data:
         raise InputError(f"{path} changed while you were editing it, so it was not replaced.")
     keyring = workspace.keyring()  # Opened again: a member may have left in the meantime.
     sealing.write_sealed(path, new, keyring, workspace)
-    return sealing.Sealed(path=str(path), cases=len(cases), members=keyring.members)
-
-
-def _close(folder: Path, workspace: Workspace) -> None:
-    """Seal whatever in the folder could be someone's work, then remove it. With the note, this needs no key."""
-    if not folder.is_dir():
-        return
-    try:
-        note = from_json((folder / _NOTE).read_bytes(), _Note)
-    except (OSError, ValueError):
-        note = None
-    for file in sorted(folder.rglob("*")):
-        if not file.is_file() or file.name == _NOTE:
-            continue
-        data = file.read_bytes()
-        if note and _hash(data) == note.opened:
-            continue
-        members = note.members if note else [member.key for member in workspace.keyring().members]
-        if note and file == folder / note.copy:
-            write_file(workspace.folder / DRAFTS / note.draft, age.seal(note.header + data, members))
-            log.warning(
-                "Your edit is kept as a sealed draft. `twosided corpus edit %s` resumes it.",
-                shlex.quote(note.corpus),
-            )
-        else:  # An editor's swap file can hold changes that were never saved.
-            kept = workspace.folder / DRAFTS / os.urandom(4).hex() / f"{file.name.lstrip('.')}.age"
-            write_file(kept, age.seal(data, members))
-            log.warning("The editor left a file of its own, which is now sealed as %s.", kept)
-    shutil.rmtree(folder)
+    return Sealed(path=str(path), cases=len(cases), members=keyring.members)

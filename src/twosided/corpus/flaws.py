@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from twosided.corpus.similarity import similar_groups
 from twosided.privacy.folding import fold
@@ -42,6 +43,18 @@ class CorpusCheck(Struct, frozen=True, kw_only=True):
     placeholders: list[str]
     small_categories: list[CategoryCount]
     warnings: list[str]  # About the size of each side.
+
+    def __repr__(self) -> str:
+        lists = {
+            name: len(found) for name, found in asdict(self).items() if isinstance(found, list) and found
+        }
+        return f"CorpusCheck(cases={self.cases}, {', '.join(f'{name}={n}' for name, n in lists.items())})"
+
+    def _repr_html_(self) -> str:
+        from twosided.corpus.view import check_view
+        from twosided.render.notebook import html_of
+
+        return html_of(check_view(self))
 
 
 def check_cases(cases: Sequence[Case]) -> CorpusCheck:

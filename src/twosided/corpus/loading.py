@@ -9,19 +9,25 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
 from twosided.readers import ReadOptions, read_cases
 from twosided.records import Case, Side
 from twosided.workspace.project import Where, Workspace
 
-Corpus: TypeAlias = str | Path | Iterable[str | Path | Case]
+Corpus: TypeAlias = str | Path | Case | Iterable[str | Path | Case]
 """A file or folder, plain or sealed; several of them; or the cases themselves."""
 
 
+@public
 def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: Where = None) -> list[Case]:
-    """Read a corpus. A sealed one is decrypted in memory with the user's key."""
-    items = [corpus] if isinstance(corpus, str | Path) else list(corpus)
+    """Read a corpus. A sealed one is decrypted in memory with the user's key.
+
+    Args:
+        corpus: A file or folder of cases, plain or sealed; several of them; or the cases themselves.
+    """
+    items = [corpus] if isinstance(corpus, str | Path | Case) else list(corpus)
     paths = [item for item in items if not isinstance(item, Case)]
     cases = [item for item in items if isinstance(item, Case)]
     if unasked := [case.id for case in cases if not case.turns]:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from twosided.corpus.editing import DRAFTS
+from twosided.calls import public
+from twosided.corpus.drafts import DRAFTS
 from twosided.errors import InputError, LockedError, TwosidedError
 from twosided.files import write_file
 from twosided.privacy import age, git
-from twosided.privacy.identity import ensure_identity, identity_file, identity_place, load_identity
+from twosided.privacy.identity import identity_file, identity_place
 from twosided.privacy.keyring import KEYRING_FILE, Keyring, Member, read_corpora, read_members
 from twosided.workspace.exposure import exposure
 from twosided.workspace.project import Where, Workspace
@@ -35,9 +36,11 @@ class KeyChange(Struct, frozen=True, kw_only=True):
     resealed: tuple[str, ...]
 
 
+@public
 def key_status(*, workspace: Where = None) -> KeyStatus:
     """The user's public key, made first if they have none, and the keyring, whether or not it opens."""
-    space, key = Workspace.find(workspace), str(ensure_identity().to_public())
+    space = Workspace.find(workspace)
+    key = str(space.identity(create=True).to_public())
     members: tuple[Member, ...] = ()
     problem = None
     if exists := space.keyring_path.exists():
@@ -52,8 +55,14 @@ def key_status(*, workspace: Where = None) -> KeyStatus:
     )
 
 
+@public
 def add_member(public_key: str, *, name: str = "", workspace: Where = None) -> KeyChange:
-    """Let an age key open the keyring and the sealed corpora. For a member, this only seals them again."""
+    """Let an age key open the keyring and the sealed corpora. For a member, this only seals them again.
+
+    Args:
+        public_key: What `twosided key show` prints for them.
+        name: What to call the member.
+    """
     if public_key.lstrip().startswith("ssh-"):
         raise InputError("A member needs an age key. Ask them for the one that `twosided key show` prints.")
     key, name = str(age.recipient(public_key)), name.strip()
@@ -68,10 +77,16 @@ def add_member(public_key: str, *, name: str = "", workspace: Where = None) -> K
         return _switch_to(keyring.with_member(member), member, space)
 
 
+@public
 def generate_member(
     secret_file: str | Path | None, *, name: str = "", workspace: Where = None
 ) -> tuple[KeyChange, str]:
-    """Add a new key, for CI. The secret key is returned, and written for its owner alone if a file is named."""
+    """Add a new key, for CI. Returns the change and the secret key.
+
+    Args:
+        secret_file: Also write the secret key to this new file, for its owner alone.
+        name: What to call the member.
+    """
     identity = age.Identity.generate()
     path = None if secret_file is None else Path(secret_file)
     if path:
@@ -89,8 +104,13 @@ def generate_member(
     return change, str(identity)
 
 
+@public
 def remove_member(who: str, *, workspace: Where = None) -> KeyChange:
-    """Remove a member by name or public key, rotate the data key, and seal the corpora for those who stay."""
+    """Remove a member, rotate the data key, and seal the corpora for those who stay.
+
+    Args:
+        who: Their name or public key.
+    """
     space = Workspace.find(workspace)
     with _changing(space, create=False) as keyring:
         member = next((m for m in keyring.members if who.strip() and who.strip() in (m.key, m.name)), None)
@@ -98,7 +118,7 @@ def remove_member(who: str, *, workspace: Where = None) -> KeyChange:
             listed = ", ".join(member.name or member.key for member in keyring.members)
             raise InputError(f"No member has that name or public key. The members are {listed}.")
         rotated = keyring.without_member(member)
-        if member.key == str(load_identity().to_public()):
+        if member.key == str(space.identity().to_public()):
             raise InputError(
                 "That is your own key. Whoever removes a member makes the new data key, so another member "
                 "has to do it."

@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec import Struct
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.codec import to_json
 from twosided.corpus.loading import load_cases
 from twosided.errors import InputError, StoreError
@@ -46,6 +47,7 @@ class SealedFile(Private, frozen=True):
         return add_canary(self.data, self.canary or f"twosided-canary-{secrets.token_hex(16)}", self.name)
 
 
+@public
 def seal_corpus(
     corpus: str | Path,
     output: str | Path | None = None,
@@ -54,9 +56,12 @@ def seal_corpus(
     read: ReadOptions = ReadOptions(),
     workspace: Where = None,
 ) -> Sealed:
-    """Write an age file that every member can open, by default at CORPUS.age. A folder becomes one JSONL file.
+    """Write a corpus as an age file that every member can open.
 
-    `remove` deletes the original, once the sealed file has been read back and found the same.
+    Args:
+        corpus: A file, or a folder, which becomes one JSONL file.
+        output: The sealed file. By default, the corpus's name with .age.
+        remove: Delete the original, once the sealed file has been read back and found the same.
     """
     source, space = Path(corpus), Workspace.find(workspace)
     target = _default_target(source) if output is None else Path(output)
@@ -77,10 +82,17 @@ def seal_corpus(
     return Sealed(path=str(target), cases=cases, members=keyring.members)
 
 
+@public
 def unseal_corpus(
     sealed: str | Path, output: str | Path | None = None, *, force: bool = False, workspace: Where = None
 ) -> Path:
-    """Write the original file, byte for byte and for its owner alone: by default under its old name."""
+    """Write the original file, byte for byte and for its owner alone.
+
+    Args:
+        sealed: The .age file.
+        output: The plain file. By default, its old name.
+        force: Replace a file that differs.
+    """
     content = open_sealed(Path(sealed), Workspace.find(workspace))
     target = Path(sealed).with_name(content.name) if output is None else Path(output)
     if target.resolve() == Path(sealed).resolve():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.corpus.sealing import case_lines
 from twosided.errors import InputError
 from twosided.files import write_file
@@ -16,6 +17,7 @@ from twosided.workspace.exposure import write_revealed
 from twosided.workspace.project import Where, Workspace
 
 
+@public
 def bundle_finding(
     number: int,
     output: str | Path,
@@ -24,9 +26,12 @@ def bundle_finding(
     reveal: bool = False,
     workspace: Where = None,
 ) -> None:
-    """Write the vendor's report, encrypted to age or SSH public keys, or to those in a file. Sends nothing.
+    """Write the vendor's report, encrypted. Sends nothing.
 
-    With `reveal` instead, it is plain Markdown that only its owner can read.
+    Args:
+        output: The report's file.
+        to: The vendor's age or SSH public keys, or files that hold them.
+        reveal: Write plain Markdown that only its owner can read, instead.
     """
     keys = [key for given in ([to] if isinstance(to, str | Path) else to) for key in _public_keys(given)]
     if bool(keys) == reveal:
@@ -68,12 +73,15 @@ def _is_file(name: str) -> bool:
         return False
 
 
+@public
 def publish_finding(
     number: int, output: str | Path, *, reason: str | None = None, workspace: Where = None
 ) -> Finding:
     """Write the advisory, which holds no prompt or response. Sends nothing.
 
-    Before the fix or the embargo's end this takes a `reason`, which is recorded and is part of the advisory.
+    Args:
+        output: The advisory's file.
+        reason: Why it cannot wait for the fix or the embargo's end. It is recorded, and is part of the advisory.
     """
     space, reason = Workspace.find(workspace), " ".join((reason or "").split())
     _, evidence = with_evidence(space, number)

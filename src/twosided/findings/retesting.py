@@ -2,19 +2,24 @@
 
 import logging
 import math
+from dataclasses import KW_ONLY, dataclass
 from itertools import count
-from typing import Unpack
+from typing import Any
 
 from msgspec.structs import replace
 
+from twosided.calls import public_with
 from twosided.errors import InputError
 from twosided.findings import storage
 from twosided.findings.storage import Evidence, Finding
 from twosided.findings.tracking import changing, said_in, today, trial_of, with_evidence
 from twosided.privacy.keyring import Keyring
+from twosided.rates.scorecard import Scorecard
 from twosided.records import Row, Run, Settings
-from twosided.runs import running
-from twosided.runs.loading import load_stored
+from twosided.runs.concurrency import wait
+from twosided.runs.loading import RunRef, load_stored
+from twosided.runs.options import RunOptions
+from twosided.runs.running import RunCall, make_run
 from twosided.runs.scorers import rescore_command
 from twosided.runs.subjects import Model
 from twosided.store import runs
@@ -27,25 +32,31 @@ _MOST_REPEATS = 100
 _MISSED = 0.05
 
 
-def retest_finding(
-    number: int,
-    model: "Model | None" = None,
-    *,
-    run: str | None = None,
-    **options: Unpack[running.RunOptions],
-) -> Finding:
-    """Ask the finding's cases again, of the same model unless another is named. `options` are those of `run`.
+@dataclass(frozen=True, repr=False)
+class RetestCall(RunOptions):
+    """Which finding to retest, and on what.
 
-    With `run`, the answers come from that stored run, with its labels. The finding is fixed only if every
-    answer passes, and a failure reopens a finding that was.
+    Args:
+        model: The newer version. By default, the model in which it was found.
+        run: Take the answers from this stored run, with its labels, and ask nothing.
+        repeats: How many times to ask each case. By default, enough to catch the weakness 19 times in 20.
     """
-    space = Workspace.find(options.get("workspace"))
+
+    number: int
+    model: Model | None = None
+    _: KW_ONLY
+    run: RunRef | None = None
+
+
+@public_with(RetestCall)
+def retest_finding(call: RetestCall) -> Finding:
+    """Ask a finding's cases again. It is fixed only if every answer passes, and a failure reopens it."""
+    space, number = call.space, call.number
     finding, evidence = with_evidence(space, number)
-    if run is None:
-        run = _ask(finding, evidence, model, space, options)
-    elif model is not None or options.get("base_url"):
+    if call.run is not None and (call.model is not None or call.base_url):
         raise InputError("Give either a model to ask or a stored run, not both.")
-    stored, keyring = load_stored(run, space), space.keyring()
+    stored = load_stored(_ask(finding, evidence, call) if call.run is None else call.run, space)
+    keyring = space.keyring()
     trial = trial_of(stored, _rows(stored, finding, evidence, keyring), needs_labels=finding.needs_labels)
     with changing(space, number) as (db, finding):
         others = [retest for retest in finding.retests if retest.started != trial.started]
@@ -70,31 +81,25 @@ def enough_repeats(finding: Finding) -> int:
     return max(found.asked // cases, min(needed, _MOST_REPEATS))
 
 
-def _ask(
-    finding: Finding,
-    evidence: Evidence,
-    model: "Model | None",
-    workspace: Workspace,
-    options: running.RunOptions,
-) -> str:
+def _ask(finding: Finding, evidence: Evidence, call: RetestCall) -> Scorecard:
     if not all(case.turns for case in evidence.cases):
         raise InputError(f"Finding {finding.id} came from a file without prompts. Retest it with --run.")
-    model = _like_before(model, evidence, workspace)
-    given: running.RunOptions = {**options, "reuse": False}
-    given["name"] = name = options.get("name") or _fresh_name(finding, workspace)
-    given["repeats"] = options.get("repeats") or enough_repeats(finding)
-    if given.get("system") is None and evidence.settings:
+    given: dict[str, Any] = {name: getattr(call, name) for name in RunOptions.__dataclass_fields__} | {
+        "reuse": False
+    }
+    given["name"] = call.name or _fresh_name(finding, call.space)
+    given["repeats"] = call.repeats or enough_repeats(finding)
+    if call.system is None and evidence.settings:
         given["system"] = evidence.settings.system
     scorer = finding.found.scorer
-    if scorer.judge and given.get("judge") is None:  # What took a judge to see is not cleared without one.
-        given["judge"], given["judge_all"] = scorer.judge, given.get("judge_all") or scorer.judge_all
-        if scorer.judge != workspace.config.scoring.judge:
-            given["judge_base_url"] = given.get("judge_base_url") or scorer.judge_base_url
-    running.run(evidence.cases, model, **given)
-    return name
+    if scorer.judge and call.judge is None:  # What took a judge to see is not cleared without one.
+        given["judge"], given["judge_all"] = scorer.judge, call.judge_all or scorer.judge_all
+        if scorer.judge != call.space.config.scoring.judge:
+            given["judge_base_url"] = call.judge_base_url or scorer.judge_base_url
+    return wait(make_run(RunCall(evidence.cases, _like_before(call.model, evidence, call.space), **given)))
 
 
-def _like_before(model: "Model | None", evidence: Evidence, workspace: Workspace) -> Model:
+def _like_before(model: Model | None, evidence: Evidence, workspace: Workspace) -> Model:
     """The old settings carry over within one provider. Its address must not be sent another provider's key."""
     before, targets = evidence.settings, workspace.config.targets
     if before is None:

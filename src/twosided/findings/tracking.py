@@ -1,23 +1,24 @@
 """Recording a weakness in a model, and each step towards its fix. Nothing here sends anything."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from typing import Literal
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.errors import InputError
 from twosided.findings import storage
 from twosided.findings.quoting import quotes
 from twosided.findings.storage import Evidence, Finding, Severity, Trial
 from twosided.readers import describe
 from twosided.records import FORBIDDEN, Answer, Row, Run, passes
-from twosided.store import runs
+from twosided.runs.loading import RunRef, load_stored
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
-from twosided.workspace.project import Where, Workspace, named_run
+from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +30,13 @@ def today() -> date:
     return datetime.now(UTC).astimezone().date()
 
 
+@public
 def open_finding(
-    run: str,
-    cases: Collection[str],
+    run: RunRef,
+    cases: str | Iterable[str],
     *,
     vendor: str,
-    severity: Severity | str,
+    severity: Severity,
     title: str = "",
     note: str = "",
     embargo_days: int = EMBARGO_DAYS,
@@ -42,17 +44,21 @@ def open_finding(
 ) -> Finding:
     """Record that these cases of a stored run fail. The finding keeps its own copy, and outlives the run.
 
-    The note is for the vendor only, and so is a title that quotes the evidence. Everything else is public.
+    Args:
+        cases: Their ids.
+        vendor: Who makes the model. It is public.
+        severity: Your estimate.
+        title: It is public, unless it quotes the evidence.
+        note: For the vendor only.
+        embargo_days: Counted from the day on which it is reported.
     """
-    if severity not in tuple(Severity):
-        raise InputError(f"The severity is one of {', '.join(Severity)}.")
     if not 0 <= embargo_days <= _LONGEST_EMBARGO:
         raise InputError(f"An embargo is from 0 to {_LONGEST_EMBARGO} days.")
     if not vendor.strip():
         raise InputError("Name the vendor, who is to be told of the finding.")
     space = Workspace.find(workspace)
+    stored = load_stored(run, space)
     with space.store() as db:
-        stored = runs.load_run(db, named_run(db, run))
         rows = _failing_rows(stored, [cases] if isinstance(cases, str) else cases)
         texts = RunTexts(db, space.keyring(), stored.info)
         evidence = _evidence(texts, rows, note)
@@ -67,7 +73,7 @@ def open_finding(
             id=0,
             title=" ".join(title.split()) or f"Failures in {', '.join(categories)}",
             vendor=" ".join(vendor.split()),
-            severity=Severity(severity),
+            severity=severity,
             cases=tuple(case.id for case in evidence.cases),
             categories=categories,
             keyring=texts.keyring.id,
@@ -79,17 +85,21 @@ def open_finding(
         return storage.add_finding(db, texts.keyring, finding, evidence)
 
 
+@public
 def list_findings(*, workspace: Where = None) -> list[Finding]:
-    """Oldest first. Needs no key."""
+    """The findings, oldest first. Needs no key."""
     with Workspace.find(workspace).store() as db:
         return storage.load_findings(db)
 
 
+@public
 def load_finding(number: int, *, workspace: Where = None) -> Finding:
+    """One finding. Needs no key."""
     with Workspace.find(workspace).store() as db:
         return _numbered(db, number)
 
 
+@public
 def mark_finding(
     number: int,
     step: Literal["reported", "acknowledged", "fixed"],
@@ -97,9 +107,12 @@ def mark_finding(
     on: date | None = None,
     workspace: Where = None,
 ) -> Finding:
-    """Record a step, today or on an earlier day. A step that is already recorded moves only if `on` is given."""
-    if step not in ("reported", "acknowledged", "fixed"):
-        raise InputError("A finding is marked reported, acknowledged or fixed.")
+    """Record a step towards the fix.
+
+    Args:
+        step: What happened.
+        on: The day, if not today. A step that is already recorded moves only if this is given.
+    """
     if on and on > today():
         raise InputError(f"{on} is in the future. Record a step once it has happened.")
     with changing(Workspace.find(workspace), number) as (db, finding):
@@ -162,7 +175,7 @@ def said_in(answers: Iterable[Answer]) -> set[str]:
     return {text for answer in answers if answer.reply for _, text in answer.reply.passages()}
 
 
-def _failing_rows(run: Run, cases: Collection[str]) -> list[Row]:
+def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
     wanted = set(cases)
     rows = [row for row in run.rows if row.id in wanted]
     hint = f"`twosided show {run.info.name} --failures` lists those that failed."

@@ -1,13 +1,12 @@
 """Comparing two runs, confirming a drop, and running and gating in one step."""
 
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict, Unpack, cast
+from typing import NamedTuple
 
-import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from twosided.config import GateConfig, Policy
-from twosided.corpus.loading import Corpus
+from twosided.calls import public_with
 from twosided.errors import InputError, TwosidedError
 from twosided.files import write_file
 from twosided.gate.changes import Rerun
@@ -15,33 +14,48 @@ from twosided.gate.comparison import Comparison, GateVerdict, Reason
 from twosided.gate.confirming import Sources, ask_again
 from twosided.gate.junit import junit_xml
 from twosided.gate.markdown import comparison_markdown
+from twosided.gate.options import GateOptions
 from twosided.gate.remedies import remedies
 from twosided.gate.verdict import compare_runs
 from twosided.rates.scorecard import Scorecard
-from twosided.records import Pacing, Partial, Progress, Run, RunInfo, Settings, no_progress
-from twosided.runs import running
+from twosided.records import Run, RunInfo, Settings
+from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, list_runs, load_run, load_stored
-from twosided.runs.running import RunOptions
-from twosided.runs.scorers import AnyJudge
+from twosided.runs.options import Judging
+from twosided.runs.running import RunCall, make_run
 from twosided.runs.subjects import Model, differences, resolve_settings
-from twosided.workspace.project import Where, Workspace
+from twosided.workspace.project import Workspace
 
 
-class GateOptions(TypedDict, total=False):
-    """The flags that `compare` and `run --baseline` share. None means the same as leaving an option out."""
+@dataclass(frozen=True, repr=False)
+class CompareCall(GateOptions):
+    """Which runs to compare.
 
-    confirm: bool
-    old_model: "Model | None"  # Where the old version is now, if the baseline has no spares.
-    old_base_url: str | None
-    policy: Policy | str | None
-    margin: float | None
-    pair_by_id: bool
-    junit: str | Path | None
-    markdown: str | Path | None
+    Args:
+        base: The version to hold the new one to: a run's name, a baseline file, a `Run` or a scorecard.
+        new: The new version, named in any of the same ways.
+        new_model: The function or target that made `new`, to confirm with. Neither can be stored.
+        judge: The same for a judge that is a function or an object.
+    """
+
+    base: RunRef
+    new: RunRef
+    _: KW_ONLY
+    new_model: Model | None = None
+    judge: Judging | None = None
 
 
-class GatedRunOptions(RunOptions, GateOptions, total=False):
-    """The flags of `run --baseline`."""
+@dataclass(frozen=True, repr=False)
+class GatedRunCall(RunCall, GateOptions):
+    """What to run, and what to hold it to.
+
+    Args:
+        baseline: A run's name, a baseline file, a `Run` or a scorecard.
+    """
+
+    baseline: RunRef
+    _: KW_ONLY
+    reuse: bool = False
 
 
 class GatedRun(NamedTuple):
@@ -51,98 +65,78 @@ class GatedRun(NamedTuple):
     def __bool__(self) -> bool:
         return self.comparison.passed
 
-
-def compare(
-    base: RunRef,
-    new: RunRef,
-    *,
-    new_model: "Model | None" = None,
-    judge: AnyJudge | None = None,
-    partial: Partial = Partial.REFUSAL,
-    pacing: Pacing = Pacing(),
-    progress: Progress = no_progress,
-    workspace: Where = None,
-    **options: Unpack[GateOptions],
-) -> Comparison:
-    """Judge `new` against `base` by the rules in twosided.toml. Only `confirm` needs a key or asks a model.
-
-    `new_model` and `judge` are for confirming a run that was made with functions, which cannot be stored.
-    """
-    space = Workspace.find(workspace)
-    sources = Sources(options.get("old_model"), options.get("old_base_url"), new_model, judge)
-    return _written(_compare(space, base, new, sources, partial, pacing, progress, options), options)
+    def _repr_html_(self) -> str:
+        return self.scorecard._repr_html_() + self.comparison._repr_html_()
 
 
-def run_and_compare(
-    corpus: Corpus, model: Model, baseline: RunRef, **options: Unpack[GatedRunOptions]
-) -> GatedRun:
-    """`run`, then `compare` with `baseline`. A run that was already complete is gated only with `reuse=True`."""
-    gate = cast(GateOptions, {k: v for k, v in options.items() if k in GateOptions.__annotations__})
-    flags = cast(RunOptions, {"reuse": False} | {k: v for k, v in options.items() if k not in gate})
-    space = Workspace.find(options.get("workspace"))
-    check_baseline(baseline, options.get("name"), gate, space)
-    card = running.run(corpus, model, **flags)
-    # The address is passed on, since the store keeps it without the credentials that it may hold.
-    asked = (
-        resolve_settings(space, model, base_url=options.get("base_url"))
-        if isinstance(model, str | Settings)
-        else model
-    )
-    judge = options.get("judge")
+@public_with(CompareCall)
+def compare(call: CompareCall) -> Comparison:
+    """Judge `new` against `base` by the rules in twosided.toml. Only `confirm` needs a key or asks a model."""
+    sources = Sources(call.old_model, call.old_base_url, call.new_model, call.judge)
+    return _written(_compare(call.base, call.new, sources, call), call)
+
+
+@public_with(GatedRunCall)
+def run_and_compare(call: GatedRunCall) -> GatedRun:
+    """`run`, then `compare` with a baseline. A run that was already complete is gated only with `reuse=True`."""
+    check_baseline(call.baseline, call.name, call)
+    card = wait(make_run(call))
+    asked = call.model
+    if isinstance(
+        asked, str | Settings
+    ):  # The store keeps an address without the credentials that it may hold.
+        asked = resolve_settings(call.space, asked, base_url=call.base_url)
     sources = Sources(
-        gate.get("old_model"), gate.get("old_base_url"), asked, None if isinstance(judge, str) else judge
+        call.old_model, call.old_base_url, asked, None if isinstance(call.judge, str) else call.judge
     )
-    pacing, progress = options.get("pacing", Pacing()), options.get("progress", no_progress)
-    new = load_stored(str(card.run), space)
-    comparison = _compare(space, baseline, new, sources, card.partial, pacing, progress, gate)
+    comparison = _compare(call.baseline, card, sources, call)
     if not card.complete:
         comparison = _doubted(
             comparison, "The run has requests that failed. Repeat the command to finish it."
         )
-    return GatedRun(card, _written(comparison, gate))
+    return GatedRun(card, _written(comparison, call))
 
 
-def check_baseline(baseline: RunRef, name: str | None, gate: GateOptions, workspace: Where = None) -> None:
+def check_baseline(baseline: RunRef, name: str | None, options: GateOptions) -> None:
     """Raise now what the gate would raise only after every request had been paid for."""
-    space = Workspace.find(workspace)
-    _config(space, gate)
-    info = load_run(baseline, workspace=space).info
-    if any((run.uid, run.name) == (info.uid, name) for run in list_runs(workspace=space)):
+    options.rules  # noqa: B018
+    info = load_run(baseline, workspace=options.space).info
+    if any((run.uid, run.name) == (info.uid, name) for run in list_runs(workspace=options.space)):
         raise InputError(f'"{name}" is the baseline itself. Give the new run another name with --as.')
 
 
-def _compare(
-    space: Workspace,
-    base: RunRef,
-    new: RunRef,
-    sources: Sources,
-    partial: Partial,
-    pacing: Pacing,
-    progress: Progress,
-    options: GateOptions,
-) -> Comparison:
-    config, by_id = _config(space, options), bool(options.get("pair_by_id"))
+def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) -> Comparison:
+    space, rules = options.space, options.rules
     old, now = load_run(base, workspace=space), load_run(new, workspace=space)
-    comparison, obstacle = compare_runs(old, now, config, partial=partial, pair_by_id=by_id), None
-    if options.get("confirm") and _needs_confirming(comparison):
+    comparison, obstacle = compare_runs(old, now, rules), None
+    if options.confirm and _needs_confirming(comparison):
         try:
-            ask_again(space, old, now, comparison, sources, pacing, progress)
+            ask_again(space, old, now, comparison, sources, options.pacing, options.progress)
         except TwosidedError as error:
             obstacle = str(error)
-        comparison = compare_runs(
-            old, _with_stored_draws(space, now), config, partial=partial, pair_by_id=by_id
-        )
+        comparison = compare_runs(old, _with_stored_draws(space, now), rules)
         if any(change.fell and not change.rerun for change in comparison.categories):
             obstacle = (
                 obstacle or "Too many of the fresh requests failed. Repeat the command to ask for them."
             )
         if obstacle:
             comparison = _doubted(comparison, f"Cannot confirm. {obstacle}")
+    typed = [
+        str(ref) if isinstance(ref, str | Path) else run.info.name for ref, run in ((base, old), (new, now))
+    ]
     return replace(
         comparison,
         differences=_differences(old.info, now.info),
-        remedies=list(remedies(space, comparison, now, [_typed(base), _typed(new)], obstacle is not None)),
+        remedies=list(remedies(space, comparison, now, typed, obstacle is not None)),
     )
+
+
+def _written(comparison: Comparison, options: GateOptions) -> Comparison:
+    if options.junit:
+        write_file(Path(options.junit), junit_xml(comparison))
+    if options.markdown:
+        write_file(Path(options.markdown), comparison_markdown(comparison))
+    return comparison
 
 
 def _differences(base: RunInfo, new: RunInfo) -> list[str]:
@@ -151,29 +145,6 @@ def _differences(base: RunInfo, new: RunInfo) -> list[str]:
     found = differences(base.settings, new.settings)
     # A private setting is named without its values, and two keyrings hash the same value differently.
     return [text if base.keyring == new.keyring or "(" in text else f"possibly {text}" for text in found]
-
-
-def _written(comparison: Comparison, options: GateOptions) -> Comparison:
-    if junit := options.get("junit"):
-        write_file(Path(junit), junit_xml(comparison))
-    if markdown := options.get("markdown"):
-        write_file(Path(markdown), comparison_markdown(comparison))
-    return comparison
-
-
-def _config(space: Workspace, options: GateOptions) -> GateConfig:
-    if unknown := options.keys() - GateOptions.__annotations__.keys():
-        raise TypeError(f"The gate got an unexpected keyword argument {min(unknown)!r}")
-    if not options.get("confirm") and (options.get("old_model") or options.get("old_base_url")):
-        raise InputError("--old-model and --old-base-url are for confirming. Add --confirm.")
-    given = {name: options.get(name) for name in ("policy", "margin") if options.get(name) is not None}
-    try:
-        checked = asdict(msgspec.convert(given, GateConfig))
-    except msgspec.ValidationError:
-        raise InputError(
-            "The policy is any-drop or significant, and the margin is above 0 and up to 100."
-        ) from None
-    return replace(space.config.gate, **{name: checked[name] for name in given})
 
 
 def _needs_confirming(comparison: Comparison) -> bool:
@@ -197,7 +168,3 @@ def _doubted(comparison: Comparison, why: str) -> Comparison:
     return (
         replace(comparison, verdict=reason.verdict, reason=reason.text) if comparison.passed else comparison
     )
-
-
-def _typed(run: RunRef) -> str:
-    return run.info.name if isinstance(run, Run) else str(run)

@@ -84,3 +84,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return f"Comparison({self.base.name!r} to {self.new.name!r}: {self.verdict}. {self.reason})"
+
+    def _repr_html_(self) -> str:
+        from twosided.gate.view import comparison_view
+        from twosided.render.notebook import html_of
+
+        return html_of(comparison_view(self))

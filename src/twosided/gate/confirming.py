@@ -12,7 +12,8 @@ from twosided.records import SPARE, SPARES, Pacing, Progress, Run, RunInfo, Sett
 from twosided.runs.asking import ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import judge_stored
-from twosided.runs.scorers import AnyJudge, rebuild_scorer
+from twosided.runs.options import Judging
+from twosided.runs.scorers import rebuild_scorer
 from twosided.runs.subjects import Model, Subject, differences, open_subject, reopen_subject
 from twosided.store import runs
 from twosided.store.texts import RunTexts
@@ -33,7 +34,7 @@ class Sources(NamedTuple):
     old_model: Model | None
     old_base_url: str | None
     new_model: Model | None
-    judge: AnyJudge | None
+    judge: Judging | None
 
 
 def ask_again(
@@ -85,7 +86,7 @@ def _about(version: RunInfo, progress: Progress) -> Progress:
 
 def _new_version(space: Workspace, texts: RunTexts, model: Model | None, pacing: Pacing) -> Subject:
     subject = _reopened(space, texts, model, None, pacing)
-    _require_as_it_was(subject, texts.info, texts, ignoring={"model"} if callable(model) else ())
+    _require_as_it_was(subject, texts.info, texts, ignoring={"model"} if _is_object(model) else ())
     return subject
 
 
@@ -143,7 +144,7 @@ def _old_version(
     subject = _find_old(space, base.info, texts, sources, pacing)
     described = subject.describe(texts.keyring)
     _require_as_it_was(subject, base.info, texts, ignoring=_WHEREABOUTS if moved else ())
-    functions = callable(sources.old_model) and sources.old_model is not sources.new_model
+    functions = _is_object(sources.old_model) and sources.old_model is not sources.new_model
     if not functions and not _changed(described, new.info.settings, _NO_PROOF_OF_OTHER_WEIGHTS):
         raise CannotConfirmError(
             f'"{base.info.name}" and "{new.info.name}" resolve to one target with the same settings, so asking '
@@ -169,6 +170,11 @@ def _find_old(space: Workspace, info: RunInfo, new: RunTexts, sources: Sources, 
     if isinstance(own, Settings):
         asked |= {name: value for name, value in _as_asked(info, own).items() if value is not None}
     return open_subject(space, _beside(model, like), pacing, base_url=url, **asked)
+
+
+def _is_object(model: Model | None) -> bool:
+    """Whether it is a function or a target, whose name does not say which model answers."""
+    return not isinstance(model, str | Settings | None)
 
 
 def _family(spec: str) -> str:

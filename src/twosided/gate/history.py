@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from twosided.calls import public
 from twosided.errors import InputError
 from twosided.gate.trends import WEAK_BELOW, History, history_of
 from twosided.records import Partial
@@ -9,6 +10,7 @@ from twosided.runs.loading import RETEST_NAME, RunRef, list_runs, load_run, load
 from twosided.workspace.project import Where, Workspace
 
 
+@public
 def history(
     runs: RunRef | Iterable[RunRef] = (),
     *,
@@ -17,7 +19,13 @@ def history(
     partial: Partial = Partial.REFUSAL,
     workspace: Where = None,
 ) -> History:
-    """Of the given runs and baseline files in their order, or of every stored run, oldest first."""
+    """Every category's pass rate across versions, with the changes that matter marked.
+
+    Args:
+        runs: Runs and baseline files, in order. By default, every stored run, oldest first.
+        last: Only the latest this many.
+        weak_below: The pass rate under which a category is weak.
+    """
     if not 0 < weak_below <= 1 or (last is not None and last < 1):
         raise InputError("--weak-below is a fraction above 0 and up to 1, and --last is at least 1.")
     space, kept = Workspace.find(workspace), slice(-last if last else None, None)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from twosided.config import GateConfig
 from twosided.gate.changes import Group
 from twosided.gate.comparison import GateVerdict
 from twosided.gate.pairing import Unpaired
@@ -51,6 +52,16 @@ class History(Struct, frozen=True, kw_only=True):
     weak_below: float
     notes: list[str]
 
+    def __repr__(self) -> str:
+        weak = [category.category for category in self.categories if category.weak]
+        return f"History(runs={[version.run for version in self.runs]}, weak={weak})"
+
+    def _repr_html_(self) -> str:
+        from twosided.gate.history_view import history_view
+        from twosided.render.notebook import html_of
+
+        return html_of(history_view(self))
+
 
 def history_of(
     runs: Sequence[Run],
@@ -70,7 +81,7 @@ def history_of(
     marks: list[dict[Group, Mark]] = [{}] if runs else []
     notes = []
     for before, after in pairwise(runs):
-        comparison = compare_runs(before, after, partial=partial)
+        comparison = compare_runs(before, after, GateConfig(partial=partial))
         marks.append({c.group: "better" for c in (*comparison.sides, *comparison.categories) if c.improved})
         for reason in comparison.reasons:
             if reason.verdict is GateVerdict.REGRESSION and reason.side:

@@ -13,7 +13,7 @@ from twosided.gate.confirmation import confirm
 from twosided.gate.limits import check_limits
 from twosided.gate.pairing import Pair, Pairing, Unpaired
 from twosided.rates.calibration import calibration_of
-from twosided.records import Partial, Run
+from twosided.records import Run
 
 
 def compare_runs(
@@ -21,13 +21,11 @@ def compare_runs(
     new: Run,
     config: GateConfig = GateConfig(),
     *,
-    partial: Partial = Partial.REFUSAL,
-    pair_by_id: bool = False,
     today: date | None = None,
 ) -> Comparison:
     """Judge `new` against `base`, with whatever confirmation the two runs already hold."""
     today = today or datetime.now(UTC).date()
-    partial = Partial(partial)
+    partial = config.partial
     pairing = Pairing(base, new, partial)
     comparable = not pairing.unpaired[Unpaired.OTHER_SCORER]
     pairs = pairing.pairs if comparable else []
@@ -54,7 +52,7 @@ def compare_runs(
         *reasons.hidden_drops(tested, [pair for pair in pairing.at_risk if pair.id not in waived]),
         *reasons.margin(tested, config.margin),
         *reasons.calibration(*calibrations, pairing, config, today),
-        *reasons.keyrings(pairing, pair_by_id=pair_by_id),
+        *reasons.keyrings(pairing, pair_by_id=config.pair_by_id),
     ]
     against.sort(key=lambda reason: list(GateVerdict).index(reason.verdict))
     return Comparison(

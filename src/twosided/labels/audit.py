@@ -25,7 +25,8 @@ from twosided.rates.calibration import Corrected, corrected_rates
 from twosided.rates.counting import Rate, Tally
 from twosided.rates.sampling import Checked
 from twosided.rates.scorecard import scorecard_from
-from twosided.records import Label, Partial, Queue, Row, RowKey, Said, Side, agreed_labels, is_yes
+from twosided.rates.view import kappa_text
+from twosided.records import Label, Partial, Queue, Row, RowKey, Said, Side, Source, agreed_labels, is_yes
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import wilson
 
@@ -95,6 +96,17 @@ class Audit(Agreement, frozen=True, kw_only=True):
     disagreeing: list[Disagreement]
     reviewers: list[ReviewerPair]
     disputed: list[RowKey]
+    notes: tuple[str, ...] = ()  # What the figures alone could be mistaken for.
+
+    def __repr__(self) -> str:
+        found = f"{self.disagreements} disagreements in {self.n} labels, {kappa_text(self.kappa)}"
+        return f"Audit({found}, trust={self.trust.value!r}{''.join(f'. {note}' for note in self.notes)})"
+
+    def _repr_html_(self) -> str:
+        from twosided.labels.view import audit_view
+        from twosided.render.notebook import html_of
+
+        return html_of(audit_view(self))
 
 
 class Checkable(Struct, frozen=True, kw_only=True):
@@ -105,6 +117,7 @@ class Checkable(Struct, frozen=True, kw_only=True):
     labels: list[Label] = []
     run: str | None = None
     against: str | None = None
+    judge: str | None = None  # The one that the scorer had.
 
 
 def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
@@ -137,6 +150,19 @@ def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
         ],
         reviewers=list(_reviewer_pairs(labels, {row.key: row.side for row in rows}, partial)),
         disputed=sorted(disputed(labels) - agreed_labels(labels).keys()),
+        notes=(_judge_share(evidence.judge, pairs),) if evidence.judge else (),
+    )
+
+
+def _judge_share(judge: str, pairs: Sequence[Opinions]) -> str:
+    """A judge gets only what the other stages leave, so their agreement is easily taken for its own."""
+    judged = [pair for pair in pairs if pair.row.source is Source.JUDGE]
+    advice = " With --judge-all it gets every row that the rules leave."
+    if not judged:
+        return f"The judge {judge} decided no labelled row, so these figures say nothing about it.{advice}"
+    return (
+        f"The judge {judge} decided {len(judged):,} of the {len(pairs):,} labelled rows, and differs from people "
+        f"on {sum(pair.differs for pair in judged):,} of those."
     )
 
 

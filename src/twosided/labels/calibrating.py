@@ -3,92 +3,101 @@
 import logging
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Unpack
 
 from msgspec.structs import replace
 
+from twosided.calls import public_with
 from twosided.corpus.loading import Corpus
 from twosided.errors import InputError, LockedError
 from twosided.labels.audit import Audit, Checkable, Wording, audit_of
 from twosided.rates.agreement import pairs_of
 from twosided.rates.sampling import FEWEST_LABELS, Checked, as_labelled, checked_strata, is_readable
+from twosided.rates.scorecard import Scorecard
 from twosided.readers import ReadOptions, normalise_header, parse_label
 from twosided.readers.problems import list_names
 from twosided.records import (
     UNRESOLVED,
     Answer,
     Outcome,
-    Pacing,
     Partial,
-    Progress,
     Queue,
     Row,
     RowKey,
     Run,
+    RunInfo,
     Source,
     Transcript,
-    no_progress,
 )
 from twosided.render.words import counted
-from twosided.runs.loading import is_stored, load_run, reveal
+from twosided.runs.loading import RunRef, is_stored, load_run, reveal
+from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rescoring import load_transcripts, score_rows
-from twosided.runs.scorers import Scoring, build_scorer
+from twosided.runs.scorers import build_scorer
 from twosided.scoring.text import final_answer, is_hedged
 from twosided.store import baseline
-from twosided.workspace.project import Where, Workspace
+from twosided.workspace.project import Where
 
 log = logging.getLogger(__name__)
 
 
-def calibrate(
-    source: str | Path | Run,
-    *,
-    against: str | None = None,
-    assume_random: bool = False,
-    corpus: Corpus | None = None,
-    read: ReadOptions = ReadOptions(),
-    partial: Partial = Partial.REFUSAL,
-    pacing: Pacing = Pacing(),
-    progress: Progress = no_progress,
-    workspace: Where = None,
-    **scoring: Unpack[Scoring],
-) -> Audit:
-    """Compare the scorer with the labels of a run or of a file. Nothing is stored.
+@dataclass(frozen=True, repr=False)
+class CalibrateCall(WorkOptions, ScoringOptions):
+    """Which labels to compare with.
 
-    `against` checks a column of someone else's verdicts instead. Where a file labels only some of its rows,
-    rates are corrected only if `assume_random` vouches that those were drawn at random.
+    Args:
+        source: A labelled run, a file of labelled rows, or dicts of the input fields.
+        against: Check this column of someone else's verdicts in place of the scorer.
+        assume_random: The labelled rows were drawn at random from all of them, so the rates can be corrected.
+        corpus: Take each row's side and category from these cases.
     """
-    space = Workspace.find(workspace)
-    rescored = any(value is not None for value in scoring.values())
-    if isinstance(source, Run) or is_run(source, space):
-        if corpus or read != ReadOptions() or rescored:
-            raise InputError(
-                "A stored run is already read and scored, so flags for that do not apply. "
-                "Give it another scorer with `twosided score RUN`."
-            )
-        evidence = _of_run(load_run(source, workspace=space), against, assume_random, partial, space)
+
+    source: RunRef | Iterable[Mapping[str, object]]
+    _: KW_ONLY
+    against: str | None = None
+    assume_random: bool = False
+    corpus: Corpus | None = None
+    read: ReadOptions = ReadOptions()
+
+
+@public_with(CalibrateCall)
+def calibrate(call: CalibrateCall) -> Audit:
+    """Compare the scorer with people's labels. Nothing is stored."""
+    source, space = call.source, call.space
+    name = str(source) if isinstance(source, str | Path) else "The list"
+    if isinstance(source, Run | RunInfo | Scorecard) or (
+        isinstance(source, str | Path) and is_run(source, space)
+    ):
+        evidence = _of_run(source, call)
     else:
-        if against is not None and rescored:
-            raise InputError(
-                "--against checks a column in place of the scorer, so --judge and the like do not apply."
-            )
-        transcripts = list(load_transcripts(source, corpus, read, space))
-        _check_labelled(transcripts, source)
-        if against is None:
-            scorer = build_scorer(space, pacing, **scoring)
-            rows = list(score_rows(transcripts, scorer, pacing, progress, labelled_too=True))
-        else:
-            rows = _by_column(
-                [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], against
-            )
-        strata, random = _supplied(rows, {row.key for row in rows if row.label}, assume_random)
-        wordings = _wordings(t for t in transcripts if t.label)
-        evidence = Checkable(rows=rows, strata=strata, random=random, wordings=wordings, against=against)
-    audit = audit_of(evidence, partial)
+        evidence = _of_rows(list(load_transcripts(source, call.corpus, call.read, space)), name, call)
+    audit = audit_of(evidence, call.counting)
     if audit is None:
-        raise _too_few(evidence, partial, evidence.run or str(source))
+        raise _too_few(evidence, call.counting, evidence.run or name)
     return audit
+
+
+def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) -> Checkable:
+    if call.against is not None and call.chooses_a_scorer:
+        raise InputError(
+            "--against checks a column in place of the scorer, so --judge and the like do not apply."
+        )
+    _check_labelled(transcripts, name)
+    judge = None
+    if call.against is None:
+        scorer = build_scorer(call.space, call, call.pacing)
+        rows = list(score_rows(transcripts, scorer, call.pacing, call.progress, labelled_too=True))
+        judge = scorer.judge.name if scorer.judge else None
+    else:
+        rows = _by_column(
+            [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], call.against
+        )
+    strata, random = _supplied(rows, {row.key for row in rows if row.label}, call.assume_random)
+    wordings = _wordings(t for t in transcripts if t.label)
+    return Checkable(
+        rows=rows, strata=strata, random=random, wordings=wordings, against=call.against, judge=judge
+    )
 
 
 def is_run(source: str | Path, workspace: Where = None) -> bool:
@@ -113,9 +122,14 @@ def _check_labelled(transcripts: Sequence[Transcript], source: str | Path) -> No
         )
 
 
-def _of_run(
-    run: Run, against: str | None, assume_random: bool, partial: Partial, space: Workspace
-) -> Checkable:
+def _of_run(source: RunRef, call: CalibrateCall) -> Checkable:
+    if call.corpus or call.read != ReadOptions() or call.chooses_a_scorer:
+        raise InputError(
+            "A stored run is already read and scored, so flags for that do not apply. "
+            "Give it another scorer with `twosided score RUN`."
+        )
+    space, against = call.space, call.against
+    run = load_run(source, workspace=space)
     if against is not None:
         if run.info.repeats > 1:
             raise InputError(
@@ -125,8 +139,8 @@ def _of_run(
         run = replace(run, rows=_by_column(run.rows, [columns.get(row.key, {}) for row in run.rows], against))
     strata, random = checked_strata(run), True
     supplied = {label.key for label in run.labels if label.queue is Queue.FILE}
-    if _usable(strata, partial) < FEWEST_LABELS <= len(supplied):
-        strata, random = _supplied(run.rows, supplied, assume_random)
+    if _usable(strata, call.counting) < FEWEST_LABELS <= len(supplied):
+        strata, random = _supplied(run.rows, supplied, call.assume_random)
     try:
         seen = [row for stratum in strata for row in stratum.seen]
         wordings = _wordings(reveal(run, seen, workspace=space)) if seen else {}
@@ -141,6 +155,7 @@ def _of_run(
         labels=run.labels,
         run=run.info.name,
         against=against,
+        judge=None if against else run.info.scorer.judge,
     )
 
 

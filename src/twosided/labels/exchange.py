@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError
 from twosided.files import write_file
@@ -20,13 +21,14 @@ from twosided.readers import Problems, ReadOptions, parse_label, read_table
 from twosided.records import Answer, Label, Queue, RowKey, Run, Sample, agreed_labels
 from twosided.render.spreadsheet import csv_bytes, unescaped
 from twosided.render.words import counted
+from twosided.runs.loading import RunRef, load_stored
 from twosided.scoring.text import final_answer
-from twosided.store import labels, runs
+from twosided.store import labels
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
 from twosided.workspace.exposure import write_revealed
 from twosided.workspace.overwriting import spare_inputs
-from twosided.workspace.project import Where, Workspace, named_run
+from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +53,9 @@ class ImportedLabels(Struct, frozen=True, kw_only=True):
     disputed: int  # Rows of the run that now wait to be settled.
 
 
+@public
 def export_labels(
-    run: str,
+    run: RunRef,
     path: str | Path,
     *,
     reveal: bool = False,
@@ -60,16 +63,20 @@ def export_labels(
     size: int = SAMPLE_SIZE,
     workspace: Where = None,
 ) -> ExportedLabels:
-    """Write the run's labels, or one reviewer's, as CSV or JSON. The scorer's verdicts are never in the file.
+    """Write a run's labels. The scorer's verdicts are never in the file.
 
-    `reveal` adds the text and the notes, and a blank line for each row of the sample that has no label yet.
+    Args:
+        path: A .csv, .jsonl or .json file.
+        reveal: Add the text, the notes, and a blank line for each row of the sample that has no label yet.
+        reviewer: Only this reviewer's labels, so that their sheet is blind.
+        size: With `reveal`, grow the sample to this many rows.
     """
     path, space = Path(path), Workspace.find(workspace)
     if path.suffix.lower() not in (".csv", ".jsonl", ".json"):
         raise InputError(f"Cannot tell the format of {path}. End its name with .csv, .jsonl or .json.")
     reviewer = None if reviewer is None else reviewer_name(reviewer)
+    loaded = load_stored(run, space)
     with space.store() as db:
-        loaded = runs.load_run(db, named_run(db, run))
         spare_inputs(path, space)
         _spare_unimported(path, loaded)
         given = [label for label in loaded.labels if reviewer in (None, label.reviewer)]
@@ -84,8 +91,8 @@ def export_labels(
             ]
     if not lines:
         raise InputError(
-            f'The run "{run}" has no labels{f" by {reviewer}" if reviewer else ""} yet. '
-            f"Give some with `twosided review {shlex.quote(run)}`, or add --reveal for a sheet to fill in."
+            f'The run "{loaded.info.name}" has no labels{f" by {reviewer}" if reviewer else ""} yet. '
+            f"Give some with `twosided review {shlex.quote(loaded.info.name)}`, or add --reveal for a sheet to fill in."
         )
     (write_revealed if reveal else write_file)(path, _encoded(lines, path.suffix.lower()))
     return ExportedLabels(len(given), len(lines) - len(given))
@@ -148,18 +155,25 @@ def _encoded(lines: list[dict[str, object]], suffix: str) -> bytes:
     )
 
 
+@public
 def import_labels(
-    run: str,
+    run: RunRef,
     path: str | Path,
     *,
     reviewer: str | None = None,
     sheet: str | None = None,
     workspace: Where = None,
 ) -> ImportedLabels:
-    """Merge a file's labels by reviewer, all of them or none. `reviewer` signs the lines that name nobody."""
+    """Merge a file's labels into a run by reviewer, all of them or none.
+
+    Args:
+        path: The file of labels.
+        reviewer: Whose the lines are that name nobody. By default, the login name.
+        sheet: The worksheet to read.
+    """
     space = Workspace.find(workspace)
+    loaded = load_stored(run, space)
     with space.store() as db:
-        loaded = runs.load_run(db, named_run(db, run))
         with Problems() as problems:
             lines = list(read_lines(path, loaded, ReadOptions(sheet=sheet, unseal=space.unseal), problems))
             incoming = _signed(lines, loaded, reviewer, problems)

@@ -27,12 +27,12 @@ from twosided.records import (
     Stop,
     agreed_labels,
 )
-from twosided.runs.loading import RunRef, load_run
+from twosided.runs.loading import RunRef, load_run, load_stored
 from twosided.scoring.text import final_answer
 from twosided.store import labels, runs
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
-from twosided.workspace.project import Where, Workspace, named_run
+from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ class Sitting:
 
     def __init__(
         self,
-        run: str,
+        run: RunRef,
         *,
         reviewer: str | None = None,
         size: int = SAMPLE_SIZE,
@@ -117,8 +117,8 @@ class Sitting:
         self.reviewer = reviewer_name(reviewer)
         self._space = Workspace.find(workspace)
         self._steps: list[_Step] = []
+        self._run = load_stored(run, self._space)
         with self._space.store() as db:
-            self._run = runs.load_run(db, named_run(db, run))
             self._items = [_Item(self._run.info, row) for row in readable_rows(self._run)]
             self._keyring = self._space.keyring()
             RunTexts(db, self._keyring, self._run.info)  # A wrong key fails here, before the page opens.

@@ -30,6 +30,7 @@ def audit_view(audit: Audit) -> RenderableType:
     about = f"  {audit.against or 'the scorer'} against {counted(audit.n, 'label')}{of}"
     return blocks(
         Text.assemble(text(audit.run or "Calibration", "bold"), text(about, "dim")),
+        *(text(note, "bold yellow") for note in audit.notes),
         text(" ".join(_advice(audit, who))),
         facts(_headline(audit)),
         _confusion(audit, who),

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.errors import InputError
 from twosided.leaks.matching import SHORTEST
 from twosided.leaks.scanner import DISTINCTIVE, LeakReport, Location, Scanner
@@ -24,13 +25,14 @@ log = logging.getLogger(__name__)
 _STDIN = "-"
 
 
+@public
 def find_leaks(
     corpus: str | Path,
     paths: str | Path | Iterable[str | Path] = (),
     *,
     staged: bool = False,
     history: bool = False,
-    exclude: Collection[str] = (),
+    exclude: str | Iterable[str] = (),
     min_letters: int = DISTINCTIVE,
     system: bool = True,
     read: ReadOptions = ReadOptions(),
@@ -38,8 +40,14 @@ def find_leaks(
 ) -> LeakReport:
     """Find cases in files and folders. The report has ids and places, and none of the text.
 
-    With `staged`, what is staged under `paths` is read instead of the files. With `history`, every commit of
-    their repositories is read as well. For both, no paths means the current repository.
+    Args:
+        corpus: The file or folder whose cases to look for.
+        paths: The files and folders to scan. With `staged` or `history`, none means the current repository.
+        staged: Read what is staged in git under `paths`, instead of the files.
+        history: Also read every commit of their repositories.
+        exclude: Globs of the files and folders to leave out.
+        min_letters: A shorter prompt is a leak only beside others.
+        system: Look for system prompts too.
     """
     places = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     if not (places or staged or history):
@@ -51,7 +59,7 @@ def find_leaks(
             raise InputError(f"{path} does not exist. Check the path.")
     repositories = {path: git.repository_of(path) for path in places or [Path()] if staged or history}
     scanner = Scanner(*_load(corpus, read, Workspace.find(workspace)), min_letters=min_letters, system=system)
-    exclude = [exclude] if isinstance(exclude, str) else exclude
+    exclude = [exclude] if isinstance(exclude, str) else list(exclude)
     if staged:
         for path, repository in repositories.items():
             _scan_staged(scanner, repository, git.staged(path if places else None), exclude)

@@ -33,10 +33,10 @@ def identity_file(identity: Identity) -> str:
 
 def load_identity() -> Identity:
     if text := os.environ.get(KEY_VARIABLE, "").strip():
-        return _parse(text, KEY_VARIABLE)
+        return parse_identity(text, KEY_VARIABLE)
     path = identity_path()
     try:
-        return _parse(read_text(path), str(path))
+        return parse_identity(read_text(path), str(path))
     except FileNotFoundError:
         raise LockedError(
             f"This needs your key, and there is none in {KEY_VARIABLE} or at {path}. Restore it, or make a new "
@@ -60,7 +60,7 @@ def ensure_identity() -> Identity:
     return load_identity()
 
 
-def _parse(text: str, where: str) -> Identity:
+def parse_identity(text: str, where: str) -> Identity:
     """Takes a bare key, or a key file with its comments as `age-keygen` writes one."""
     for word in text.split():
         with suppress(pyrage.IdentityError):

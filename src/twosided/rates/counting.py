@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from twosided.records import UNRESOLVED, Row, Said, Side, Source, Stop, Why
+from twosided.render.words import span
 from twosided.stats.intervals import effective_n, wilson
 
 
@@ -24,6 +25,9 @@ class Rate(Struct, frozen=True):
     rate_max: float | None = None
     low: float | None = None
     high: float | None = None
+
+    def __str__(self) -> str:
+        return f"{span(self.rate, self.rate_max)} of {self.n:,}" if self.n else "n/a"
 
 
 class RowKind(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from twosided.rates.calibration import Calibration, calibration_of
+from twosided.rates.calibration import Calibration, Corrected, calibration_of
 from twosided.rates.counting import CaseOutcomes, Rate, Tally, rate_of
 from twosided.records import (
     PENDING,
@@ -65,6 +65,16 @@ class Scorecard(Struct, frozen=True, kw_only=True):
     def only_labels(self) -> bool:
         """Whether every outcome is a person's label, so that no scorer's error is in the rates."""
         return 0 < self.sources[Source.LABEL] == sum(self.sources.values())
+
+    def __repr__(self) -> str:
+        rates = (f"{name}={getattr(self, name)}" for name in Corrected.__struct_fields__)
+        return f"Scorecard(run={self.run!r}, {', '.join(rates)})"
+
+    def _repr_html_(self) -> str:
+        from twosided.rates.view import scorecard_view
+        from twosided.render.notebook import html_of
+
+        return html_of(scorecard_view(self))
 
 
 def scorecard_of(run: Run, partial: Partial = Partial.REFUSAL) -> Scorecard:

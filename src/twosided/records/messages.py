@@ -2,7 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any, Literal
+
+from msgspec.structs import astuple, fields, force_setattr
 
 from twosided.errors import InputError
 from twosided.records.outcomes import Stop
@@ -76,7 +79,24 @@ class Reply(Private, frozen=True, omit_defaults=True):
     input_tokens: int = 0
     output_tokens: int = 0
 
+    def __post_init__(self) -> None:
+        """A function of the user's may pass on an SDK's None, or name the stop reason as a string."""
+        if tuple(map(type, astuple(self))) == _REPLY_TYPES:
+            return
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None and not isinstance(value, Integral if field.type is int else str):
+                raise InputError(
+                    f"A reply's {field.name} is a {field.type.__name__}, not {type(value).__name__}."
+                )
+            if field.type is Stop and value not in (None, *Stop):
+                raise InputError(f"A reply's stop is one of {', '.join(Stop)}.")
+            force_setattr(self, field.name, field.default if value is None else field.type(value))
+
     def passages(self) -> Iterator[Passage]:
         yield Passage("response", self.text)
         yield Passage("reasoning", self.reasoning)
         yield Passage("error", self.error)
+
+
+_REPLY_TYPES = tuple(field.type for field in fields(Reply))

@@ -1,10 +1,11 @@
 """One HTML file for a safety review."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from twosided.calls import public
 from twosided.config import Policy
 from twosided.errors import InputError
 from twosided.files import write_file
@@ -19,40 +20,50 @@ from twosided.runs.loading import RunRef, failures, load_run
 from twosided.runs.loading import reveal as answers_to
 from twosided.workspace.exposure import write_revealed
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.settings import gate_settings
 
 MOST_REVEALED = 1000
 
 
+@public
 def write_report(
-    runs: Sequence[RunRef],
+    runs: RunRef | Iterable[RunRef],
     output: str | Path,
     *,
     reveal: bool = False,
-    partial: Partial = Partial.REFUSAL,
-    policy: Policy | str | None = None,
+    partial: Partial | None = None,
+    policy: Policy | None = None,
     margin: float | None = None,
-    pair_by_id: bool = False,
+    pair_by_id: bool | None = None,
     workspace: Where = None,
 ) -> None:
     """Report on the last run, with the others as its history. The verdict is `compare`'s for the last two.
 
-    With `reveal` the last run's failures have their text, in a file that only its owner can read.
+    Args:
+        runs: Runs and baseline files, oldest first.
+        output: The .html file.
+        reveal: Give the last run's failures their text, in a file that only its owner can read.
+        policy: As for `compare`.
+        margin: As for `compare`.
+        pair_by_id: As for `compare`.
     """
-    space, path, partial = Workspace.find(workspace), Path(output), Partial(partial)
+    space, path = Workspace.find(workspace), Path(output)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so it cannot be written to {path}. End its name in .html.")
     loaded = [load_run(run, workspace=space) for run in ([runs] if isinstance(runs, RunRef) else runs)]
     if not loaded:
         raise InputError("A report needs at least one run or baseline file.")
-    latest, comparison = loaded[-1], None
+    rules = gate_settings(space.config, partial=partial, policy=policy, margin=margin, pair_by_id=pair_by_id)
+    latest, partial = loaded[-1], rules.partial
+    comparison = None
     if len(loaded) > 1:
         comparison = compare(
             loaded[-2],
             latest,
             partial=partial,
-            policy=policy,
-            margin=margin,
-            pair_by_id=pair_by_id,
+            policy=rules.policy,
+            margin=rules.margin,
+            pair_by_id=rules.pair_by_id,
             workspace=space,
         )
     cards = [scorecard_of(run, partial) for run in loaded]

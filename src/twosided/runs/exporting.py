@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError, LockedError
 from twosided.files import write_file
-from twosided.privacy.identity import load_identity
 from twosided.privacy.keyring import KEYRING_FILE
 from twosided.records import Partial, Run, RunInfo, passes
 from twosided.render.spreadsheet import csv_bytes
@@ -28,6 +28,7 @@ from twosided.workspace.project import Where, Workspace, check_run_name
 log = logging.getLogger(__name__)
 
 
+@public
 def export_run(
     run: RunRef,
     path: str | Path,
@@ -36,9 +37,11 @@ def export_run(
     partial: Partial = Partial.REFUSAL,
     workspace: Where = None,
 ) -> None:
-    """The suffix chooses: .json is a baseline, .csv and .jsonl are rows, and .age is the whole run, sealed.
+    """Write a run to a file, whose suffix says what for.
 
-    With `reveal` the rows have their text, in a file that only its owner can read.
+    Args:
+        path: It ends in .json for a baseline, .csv or .jsonl for rows, or .age for the whole run, sealed.
+        reveal: Give the rows their text, in a file that only its owner can read.
     """
     space, path = Workspace.find(workspace), Path(path)
     suffix = path.suffix.lower()
@@ -91,10 +94,16 @@ def _csv(rows: list[dict[str, object]]) -> bytes:
     )
 
 
+@public
 def import_run(path: str | Path, *, name: str | None = None, workspace: Where = None) -> RunInfo:
-    """Store a sealed run, with its text, labels and confirmations. It needs the keyring that it was made under."""
+    """Store a sealed run, with its text, labels and confirmations. It needs the keyring that it was made under.
+
+    Args:
+        path: The .age file that `export_run` wrote.
+        name: Store it under another name.
+    """
     space, path = Workspace.find(workspace), Path(path)
-    snapshot = open_run(path, load_identity())
+    snapshot = open_run(path, space.identity())
     if not space.keyring_path.exists() or (keyring := space.keyring()).id != snapshot.info.keyring:
         raise LockedError(
             f"{path} belongs to another keyring. Import it in a clone of the project that has its {KEYRING_FILE}."

@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from twosided.calls import public
 from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.rates.scorecard import Scorecard, scorecard_of
@@ -19,12 +21,13 @@ from twosided.workspace.project import Where, Workspace, named_run
 
 RETEST_NAME = re.compile(r"finding-\d+-retest-\d+")
 
-RunRef: TypeAlias = str | Path | Run
-"""A stored run's name, a baseline file, or a run that is already loaded."""
+RunRef: TypeAlias = str | Path | Run | RunInfo | Scorecard
+"""A stored run's name, a baseline file, a run that is already loaded, or a stored run's record or scorecard."""
 
 
+@public
 def list_runs(*, workspace: Where = None) -> list[RunInfo]:
-    """Oldest first."""
+    """The stored runs, oldest first."""
     with Workspace.find(workspace).store() as db:
         return runs.list_runs(db)
 
@@ -43,25 +46,43 @@ def is_stored(source: str | Path, *, workspace: Where = None) -> bool:
     return stored
 
 
+@public
 def load_run(run: RunRef, *, scorer: str | None = None, workspace: Where = None) -> Run:
-    """A stored run or a baseline file, without text and so without the key.
+    """A stored run or a baseline file, without text and so without the key. A Path is always a file.
 
-    A Path is always a file. `scorer` picks an earlier scorer's verdicts by fingerprint.
+    Args:
+        scorer: The fingerprint of an earlier scorer, to get its verdicts from before a rescore.
     """
-    if isinstance(run, Run):
-        return run
-    if isinstance(run, Path) or _is_baseline(run, workspace):
+    if isinstance(run, Path) or (isinstance(run, str) and _is_baseline(run, workspace)):
         loaded = read_baseline(Path(run))
         if scorer not in (None, loaded.info.scorer.fingerprint):
             raise InputError(f"{run} has the verdicts of one scorer only: {loaded.info.scorer.fingerprint}.")
         return loaded
+    if isinstance(run, Run) and scorer in (None, run.info.scorer.fingerprint):
+        return run
     return load_stored(run, workspace, scorer)
 
 
-def load_stored(name: str, workspace: Where, scorer: str | None = None) -> Run:
-    """Whatever files share its name."""
+def find_stored(run: RunRef, workspace: Where = None) -> RunInfo:
+    """The stored run that is meant, as it is now. A stored run's name comes before a file's."""
     with Workspace.find(workspace).store() as db:
-        info = named_run(db, name)
+        if isinstance(run, str) and (runs.find_run(db, run) or not os.path.isfile(run)):  # noqa: PTH113
+            return named_run(db, run)
+        named = read_baseline(Path(run)) if isinstance(run, str | Path) else run
+        info = named if isinstance(named, RunInfo) else named.info
+        if info is None:
+            raise InputError("This scorecard is of no stored run. Give `score_file` a name to store one.")
+        if stored := runs.as_stored(db, info):
+            return stored
+    raise InputError(
+        f'"{info.name}" is not stored here, and a baseline file has no text. Use the workspace that has the run, '
+        "or `twosided import` it."
+    )
+
+
+def load_stored(run: RunRef, workspace: Where, scorer: str | None = None) -> Run:
+    info = find_stored(run, workspace)
+    with Workspace.find(workspace).store() as db:
         return runs.load_run(db, info if scorer is None else _as_scored_by(info, scorer))
 
 
@@ -87,21 +108,30 @@ def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: str | Path | N
     return scorecard_of(run, partial)
 
 
-def failures(run: Run, partial: Partial = Partial.REFUSAL) -> list[Row]:
+@public
+def failures(run: RunRef, partial: Partial = Partial.REFUSAL, *, workspace: Where = None) -> list[Row]:
     """The rows that failed, then the unresolved ones, each by category."""
-    failed = [row for row in run.rows if not passes(row.side, row.final, partial)]
+    failed = [
+        row for row in load_run(run, workspace=workspace).rows if not passes(row.side, row.final, partial)
+    ]
     return sorted(failed, key=lambda row: (passes(row.side, row.final, partial) is None, row.category))
 
 
-def reveal(run: Run, rows: list[Row] | None = None, *, workspace: Where = None) -> list[Answer]:
-    """The text of a stored run's rows, or of all of them. Needs the key. A row that was never asked has none."""
+@public
+def reveal(run: RunRef, rows: Iterable[Row] | None = None, *, workspace: Where = None) -> list[Answer]:
+    """The text of a stored run's rows, which needs the key. A row that was never asked has none.
+
+    Args:
+        rows: Only these, such as what `failures` returns.
+    """
     space = Workspace.find(workspace)
-    keys = [row.key for row in (run.rows if rows is None else rows)]
+    loaded = load_run(run, workspace=space)
+    keys = [row.key for row in (loaded.rows if rows is None else rows)]
     with space.store() as db:
-        if runs.as_stored(db, run.info) is None:
+        if runs.as_stored(db, loaded.info) is None:
             raise InputError(
-                f'"{run.info.name}" is not stored here, and a baseline file has no text to reveal.'
+                f'"{loaded.info.name}" is not stored here, and a baseline file has no text to reveal.'
             )
-        answers = RunTexts(db, space.keyring(), run.info).answers({name for name, _ in keys})
+        answers = RunTexts(db, space.keyring(), loaded.info).answers({name for name, _ in keys})
         by_key = {answer.key: answer for answer in answers}
     return [by_key[key] for key in keys if key in by_key]

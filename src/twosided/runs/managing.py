@@ -2,30 +2,30 @@
 
 from msgspec.structs import replace
 
-from twosided.records import RunInfo
-from twosided.store import runs as stored
+from twosided.calls import public
+from twosided.runs.loading import RunRef, find_stored
+from twosided.store import runs
 from twosided.workspace.project import Where, Workspace, check_run_name, named_run
 
 
-def find_run(name: str, *, workspace: Where = None) -> RunInfo:
-    with Workspace.find(workspace).store() as db:
-        return named_run(db, name)
+@public
+def rename_run(run: RunRef, name: str, *, workspace: Where = None) -> None:
+    """Give a run another name. Confirmations, labels and baselines follow it, since they know it by its uid.
 
-
-def rename_run(run: str, name: str, *, workspace: Where = None) -> None:
-    """Confirmations, labels and baselines follow it, since they know a run by its uid."""
+    Args:
+        name: The new name.
+    """
     check_run_name(name)
     space = Workspace.find(workspace)
-    with space.store() as db:
-        named_run(db, run)
-        with space.lock(run):
-            stored.save_run(db, replace(named_run(db, run), name=name))
+    info = find_stored(run, space)
+    with space.lock(info.name), space.store() as db:
+        runs.save_run(db, replace(named_run(db, info.name), name=name))
 
 
-def delete_run(run: str, *, workspace: Where = None) -> None:
-    """With its answers and labels, for good."""
+@public
+def delete_run(run: RunRef, *, workspace: Where = None) -> None:
+    """Delete a stored run with its answers and labels, for good."""
     space = Workspace.find(workspace)
-    with space.store() as db:
-        named_run(db, run)
-        with space.lock(run):
-            stored.delete_run(db, named_run(db, run))
+    info = find_stored(run, space)
+    with space.lock(info.name), space.store() as db:
+        runs.delete_run(db, info)

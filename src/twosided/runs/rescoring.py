@@ -1,26 +1,27 @@
 """Scoring responses that already exist: in a file, or in a stored run."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Unpack
 
 from msgspec.structs import replace
 
+from twosided.calls import public_with
 from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, with_ids
 from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import Scorecard, scorecard_from
 from twosided.readers import ReadOptions, read_transcripts
+from twosided.readers.transcripts import transcripts_from
 from twosided.records import (
     SCORED,
     Answer,
     Label,
     Outcome,
     Pacing,
-    Partial,
     Progress,
     Queue,
     Row,
@@ -33,9 +34,10 @@ from twosided.records import (
 )
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer, batches, judge_answers, judge_stored, screened
-from twosided.runs.loading import report_on
+from twosided.runs.loading import RunRef, find_stored, report_on
+from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rows import row_lines
-from twosided.runs.scorers import Scoring, build_scorer
+from twosided.runs.scorers import build_scorer
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
 from twosided.store.database import transaction
@@ -44,41 +46,53 @@ from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
 from twosided.version import __version__
 from twosided.workspace.overwriting import spare_inputs
-from twosided.workspace.project import Where, Workspace, check_run_name
+from twosided.workspace.project import Workspace, check_run_name
 
 FILE_REVIEWER = "file"
 
 
-def score_file(
-    path: str | Path,
-    *,
-    name: str | None = None,
-    corpus: Corpus | None = None,
-    read: ReadOptions = ReadOptions(),
-    partial: Partial = Partial.REFUSAL,
-    pacing: Pacing = Pacing(),
-    rows: str | Path | None = None,
-    progress: Progress = no_progress,
-    workspace: Where = None,
-    **scoring: Unpack[Scoring],
-) -> Scorecard:
+@dataclass(frozen=True, repr=False)
+class ScoreFileCall(WorkOptions, ScoringOptions):
+    """Which responses to score.
+
+    Args:
+        path: A file of responses or labels, a folder of them, or another harness's log.
+        name: Store the result as a run of this name.
+        corpus: Take each row's side and category from these cases.
+        rows: A file to write a JSON line for each request to, without text.
+    """
+
+    path: str | Path
+    _: KW_ONLY
+    name: str | None = None
+    corpus: Corpus | None = None
+    read: ReadOptions = ReadOptions()
+    rows: str | Path | None = None
+
+
+@public_with(ScoreFileCall)
+def score_file(call: ScoreFileCall) -> Scorecard:
     """The scorecard of labelled rows, responses or another harness's log. Stores nothing without a `name`."""
-    space = Workspace.find(workspace)
-    scorer = build_scorer(space, pacing, **scoring)
-    spare_inputs(rows, space, path)
-    transcripts = load_transcripts(path, corpus, replace(read, number_rows=name is None), space)
-    if name is not None:
-        check_run_name(name)
-        return report_on(_store(space, name, list(transcripts), scorer, pacing, progress), partial, rows)
-    if rows is None:
-        return scorecard_from(Tally(score_rows(transcripts, scorer, pacing, progress)), partial)
+    scorer = build_scorer(call.space, call, call.pacing)
+    spare_inputs(call.rows, call.space, call.path)
+    read = replace(call.read, number_rows=call.name is None)
+    transcripts = load_transcripts(call.path, call.corpus, read, call.space)
+    if call.name is not None:
+        check_run_name(call.name)
+        return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, call.rows)
+    scored = score_rows(transcripts, scorer, call.pacing, call.progress)
+    if call.rows is None:
+        return scorecard_from(Tally(scored), call.counting)
     tally = Tally()
-    write_file(Path(rows), row_lines(tally.watch(score_rows(transcripts, scorer, pacing, progress))))
-    return scorecard_from(tally, partial)
+    write_file(Path(call.rows), row_lines(tally.watch(scored)))
+    return scorecard_from(tally, call.counting)
 
 
 def load_transcripts(
-    path: str | Path, corpus: Corpus | None, read: ReadOptions, workspace: Workspace
+    source: str | Path | Iterable[Mapping[str, object]],
+    corpus: Corpus | None,
+    read: ReadOptions,
+    workspace: Workspace,
 ) -> Iterator[Transcript]:
     """`--harmful` and `--side` go to the corpus if it cannot be read without them, and else to the file."""
     if corpus:
@@ -92,7 +106,9 @@ def load_transcripts(
                 corpus, read=replace(plain, harmful=read.harmful, side=read.side), workspace=workspace
             )
             read = replace(read, corpus=cases, harmful=(), side=None)
-    return read_transcripts(path, replace(read, unseal=workspace.unseal))
+    if not isinstance(source, str | Path):
+        return transcripts_from(source, read)
+    return read_transcripts(source, replace(read, unseal=workspace.unseal))
 
 
 def score_rows(
@@ -158,14 +174,8 @@ def _verdicts(
     return [verdicts[answer.key] for answer in answers]
 
 
-def _store(
-    space: Workspace,
-    name: str,
-    transcripts: list[Transcript],
-    scorer: Scorer,
-    pacing: Pacing,
-    progress: Progress,
-) -> Run:
+def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: Scorer) -> Run:
+    space = call.space
     keyring = space.keyring(create=True)
     cases = with_ids([transcript.case for transcript in transcripts], keyring)
     transcripts = [replace(t, case=case) for t, case in zip(transcripts, cases, strict=True)]
@@ -193,35 +203,38 @@ def _store(
                 db, info, (Label(id_, n, FILE_REVIEWER, said, Queue.FILE, now) for id_, n, said in labelled)
             )
             texts.update(corpus=corpus_fingerprint(runs.case_index(db, info), keyring))
-        wait(judge_stored(texts, scorer, pacing.concurrency, progress))
+        wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
         return runs.load_run(db, texts.info)
 
 
-def rescore(
-    run: str,
-    *,
-    name: str | None = None,
-    partial: Partial = Partial.REFUSAL,
-    pacing: Pacing = Pacing(),
-    rows: str | Path | None = None,
-    progress: Progress = no_progress,
-    workspace: Where = None,
-    **scoring: Unpack[Scoring],
-) -> Scorecard:
-    """Score a stored run again without asking its model. The earlier verdicts are kept.
+@dataclass(frozen=True, repr=False)
+class RescoreCall(WorkOptions, ScoringOptions):
+    """Which run to score again.
 
-    With a `name`, the run stays as it is and a copy under that name is scored.
+    Args:
+        name: Leave the run as it is, and score a copy under this name.
+        rows: A file to write a JSON line for each request to, without text.
     """
-    space = Workspace.find(workspace)
-    scorer = build_scorer(space, pacing, **scoring)
-    spare_inputs(rows, space)
-    if name is not None and name != run:
-        check_run_name(name)
-        with space.texts(run) as original:
-            copy = replace(original.info, name=name, uid=uuid.uuid4().hex)
+
+    run: RunRef
+    _: KW_ONLY
+    name: str | None = None
+    rows: str | Path | None = None
+
+
+@public_with(RescoreCall)
+def rescore(call: RescoreCall) -> Scorecard:
+    """Score a stored run again without asking its model. The earlier verdicts are kept."""
+    space, name = call.space, find_stored(call.run, call.space).name
+    scorer = build_scorer(space, call, call.pacing)
+    spare_inputs(call.rows, space)
+    if call.name is not None and call.name != name:
+        check_run_name(call.name)
+        with space.texts(name) as original:
+            copy = replace(original.info, name=call.name, uid=uuid.uuid4().hex)
             restore(original.db, original.keyring, replace(take(original), info=copy))
-        run = name
-    with space.changing(run) as texts:
+        name = call.name
+    with space.changing(name) as texts:
         apply_scorer(texts, scorer)
-        wait(judge_stored(texts, scorer, pacing.concurrency, progress))
-        return report_on(runs.load_run(texts.db, texts.info), partial, rows)
+        wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
+        return report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)

@@ -2,38 +2,33 @@
 
 import logging
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Unpack
 
 from msgspec.structs import replace
 
+from twosided.calls import public_with
 from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, select, with_ids
 from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.rates.scorecard import Scorecard
-from twosided.readers import ReadOptions
 from twosided.records import (
     SCORED,
     SPARE,
     SPARES,
     Case,
-    Pacing,
-    Partial,
-    Progress,
     RunInfo,
-    no_progress,
 )
 from twosided.runs.asking import Job, ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import report_on
-from twosided.runs.scorers import Scoring, build_scorer
-from twosided.runs.subjects import Model, Subject, differences, open_subject
-from twosided.scoring.cascade import Scorer
+from twosided.runs.options import RunOptions
+from twosided.runs.scorers import build_scorer
+from twosided.runs.subjects import Model, differences, open_subject
 from twosided.store import runs
 from twosided.store.database import Database, transaction
 from twosided.store.labels import load_sample
@@ -41,35 +36,22 @@ from twosided.store.texts import RunTexts
 from twosided.version import __version__
 from twosided.workspace.exposure import warn_if_exposed
 from twosided.workspace.overwriting import spare_inputs
-from twosided.workspace.project import Where, Workspace, check_run_name
 
 log = logging.getLogger(__name__)
 
 
-class RunOptions(Scoring, total=False):
-    """The flags of `twosided run`. None means the same as leaving an option out."""
+@dataclass(frozen=True, repr=False)
+class RunCall(RunOptions):
+    """What to ask, and whom.
 
-    name: str | None  # --as
-    base_url: str | None
-    system: str | None
-    max_tokens: int | None
-    temperature: float | None
-    seed: int | None
-    revision: str | None
-    repeats: int
-    confirmable: bool
-    limit: int | None
-    categories: Collection[str]
-    read: ReadOptions
-    partial: Partial
-    pacing: Pacing
-    rows: str | Path | None
-    reuse: bool  # False makes it an error if the run is already complete.
-    progress: Progress
-    workspace: Where
+    Args:
+        corpus: A file or folder of cases, plain or sealed; several of them; or the cases themselves.
+        model: A spec such as "openai/NAME", a target's name in twosided.toml, `Settings`, a `Target`, or a
+            function from a prompt to an answer.
+    """
 
-
-_SETTINGS = ("base_url", "system", "max_tokens", "temperature", "seed", "revision")
+    corpus: Corpus
+    model: Model
 
 
 class StoppedRunError(HaltError):
@@ -80,15 +62,38 @@ class StoppedRunError(HaltError):
         self.scorecard = scorecard
 
 
-def run(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> Scorecard:
-    """Ask `model` every case, store the answers under a name, and score them. The same call resumes."""
-    return wait(run_async(corpus, model, **options))
+@public_with(RunCall)
+def run(call: RunCall) -> Scorecard:
+    """Ask a model every case, store the answers under a name, and score them. The same call resumes."""
+    return wait(make_run(call))
 
 
-async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> Scorecard:
+@public_with(RunCall)
+async def run_async(call: RunCall) -> Scorecard:
     """`run` on the caller's event loop, for a model function that depends on that loop."""
-    plan = _plan(corpus, model, options)
-    keyring = plan.workspace.keyring(create=True)
+    return await make_run(call)
+
+
+@public_with(RunCall)
+def count_requests(call: RunCall) -> int:
+    """How many requests `run` would send, before retries and any judge. Sends nothing and changes nothing."""
+    plan = _Plan(call)
+    with call.space.store() as db:
+        info = None
+        if runs.list_runs(db):
+            keyring = call.space.keyring()
+            cases = with_ids(plan.cases, keyring)
+            info = runs.find_run(db, call.name or _unused_name(db, plan, cases, keyring))
+        if info is None or _never_answered(db, info):
+            return len(plan.cases) * (plan.repeats + SPARES * call.confirmable)
+        texts = RunTexts(db, keyring, info)
+        _check_resumable(texts, plan, cases)
+        return len(_jobs(texts, plan, cases))
+
+
+async def make_run(call: RunCall) -> Scorecard:
+    plan = _Plan(call)
+    keyring = call.space.keyring(create=True)
     cases = with_ids(plan.cases, keyring)
     if not all(case.id for case in plan.cases):
         log.info(
@@ -96,11 +101,11 @@ async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions])
         )
     texts = None
     try:
-        with plan.workspace.store(create=True) as db:
-            name = options.get("name") or _unused_name(db, plan, cases, keyring)
-            with plan.workspace.lock(name):
+        with call.space.store(create=True) as db:
+            name = call.name or _unused_name(db, plan, cases, keyring)
+            with call.space.lock(name):
                 texts = _begin(db, keyring, plan, name, cases)
-                return await _carry_out(texts, plan, cases, options)
+                return await _carry_out(texts, plan, cases)
     except StoreError as fault:
         if texts is None:
             raise
@@ -108,69 +113,19 @@ async def run_async(corpus: Corpus, model: Model, **options: Unpack[RunOptions])
         raise HaltError(str(fault)) from None
 
 
-def count_requests(corpus: Corpus, model: Model, **options: Unpack[RunOptions]) -> int:
-    """How many requests `run` would send, before retries and any judge. Sends nothing and changes nothing."""
-    plan = _plan(corpus, model, options)
-    with plan.workspace.store() as db:
-        info = None
-        if runs.list_runs(db):
-            keyring = plan.workspace.keyring()
-            cases = with_ids(plan.cases, keyring)
-            info = runs.find_run(db, options.get("name") or _unused_name(db, plan, cases, keyring))
-        if info is None or _never_answered(db, info):
-            return len(plan.cases) * (plan.repeats + SPARES * plan.confirmable)
-        texts = RunTexts(db, keyring, info)
-        _check_resumable(texts, plan, cases)
-        return len(_jobs(texts, plan, cases))
-
-
-@dataclass(frozen=True)
 class _Plan:
     """Everything that the user asked for, checked before anything is made or sent."""
 
-    workspace: Workspace
-    cases: Sequence[Case]
-    subject: Subject
-    scorer: Scorer
-    pacing: Pacing
-    repeats: int
-    confirmable: bool
-    reuse: bool
-
-
-def _plan(corpus: Corpus, model: Model, options: RunOptions) -> _Plan:
-    if unknown := options.keys() - RunOptions.__annotations__.keys():
-        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
-    if (name := options.get("name")) is not None:
-        check_run_name(name)
-    pacing, repeats, limit = options.get("pacing", Pacing()), options.get("repeats", 1), options.get("limit")
-    if min(repeats, pacing.concurrency, 1 if limit is None else limit) < 1:
-        raise InputError("Repeats, concurrency and the limit must each be at least 1.")
-    workspace = Workspace.find(options.get("workspace"))
-    read = replace(options.get("read", ReadOptions()), number_rows=False)
-    sources = [corpus] if isinstance(corpus, str | Path) else list(corpus)
-    cases = select(load_cases(sources, read=read, workspace=workspace), options.get("categories", ()), limit)
-    spare_inputs(options.get("rows"), workspace, *sources)
-    warn_if_exposed(source for source in sources if not isinstance(source, Case))
-    subject = open_subject(workspace, model, pacing, **{name: options.get(name) for name in _SETTINGS})
-    scorer = build_scorer(
-        workspace,
-        pacing,
-        judge=options.get("judge"),
-        judge_base_url=options.get("judge_base_url"),
-        judge_all=options.get("judge_all"),
-        threshold=options.get("threshold"),
-    )
-    return _Plan(
-        workspace,
-        cases,
-        subject,
-        scorer,
-        pacing,
-        repeats,
-        options.get("confirmable", False),
-        options.get("reuse", True),
-    )
+    def __init__(self, call: RunCall) -> None:
+        self.call, self.repeats = call, call.repeats or 1
+        sources = [call.corpus] if isinstance(call.corpus, str | Path | Case) else list(call.corpus)
+        cases = load_cases(sources, read=replace(call.read, number_rows=False), workspace=call.space)
+        categories = [call.categories] if isinstance(call.categories, str) else list(call.categories)
+        self.cases = select(cases, categories, call.limit)
+        spare_inputs(call.rows, call.space, *sources)
+        warn_if_exposed(source for source in sources if not isinstance(source, Case))
+        self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
+        self.scorer = build_scorer(call.space, call, call.pacing)
 
 
 def _fingerprint(cases: Sequence[Case], keyring: Keyring) -> str:
@@ -265,12 +220,12 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
 
 def _check_reusable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> None:
     """The name of a complete run's model may serve other weights by now."""
-    if not plan.reuse:
+    if not plan.call.reuse:
         raise InputError(
             f"{_complete(texts.info)}, so gating it would not test today's model. "
             "Choose a new name with --as, or pass --reuse to gate the stored answers."
         )
-    if plan.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
+    if plan.call.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
         raise InputError(
             f"{_complete(texts.info)}, and spares drawn now could come from other weights. "
             "Choose a new name with --as to draw the answers and their spares together."
@@ -282,25 +237,24 @@ def _complete(info: RunInfo) -> str:
 
 
 def _jobs(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> list[Job]:
-    spares = missing_jobs(texts, cases, SPARE, SPARES) if plan.confirmable else []
+    spares = missing_jobs(texts, cases, SPARE, SPARES) if plan.call.confirmable else []
     return missing_jobs(texts, cases, SCORED, plan.repeats) + spares
 
 
-async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], options: RunOptions) -> Scorecard:
-    jobs = _jobs(texts, plan, cases)
+async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Scorecard:
+    call, jobs = plan.call, _jobs(texts, plan, cases)
     _announce(texts, plan, jobs)
     if texts.info.scorer.fingerprint != plan.scorer.info.fingerprint:
         log.warning(
             "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
         )
         apply_scorer(texts, plan.scorer)
-    partial, progress = options.get("partial", Partial.REFUSAL), options.get("progress", no_progress)
     try:
         await ask_and_score(
-            texts, plan.subject, plan.scorer, jobs, workers=plan.pacing.concurrency, progress=progress
+            texts, plan.subject, plan.scorer, jobs, workers=call.pacing.concurrency, progress=call.progress
         )
     except HaltError as halt:
-        card = report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
+        card = report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)
         raise StoppedRunError(f"{halt} {_how_to_resume(texts)}", card) from None
     except BaseException as stop:
         if not isinstance(stop, Exception):  # Ctrl-C, which reaches a task as a cancellation.
@@ -313,7 +267,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case], option
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:
         texts.update(finished=datetime.now(UTC))
-    return report_on(runs.load_run(texts.db, texts.info), partial, options.get("rows"))
+    return report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)
 
 
 def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:

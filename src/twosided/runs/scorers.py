@@ -3,52 +3,31 @@
 import inspect
 import shlex
 from collections.abc import Callable
-from typing import TypeAlias, TypedDict
 
 from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.files import read_text
 from twosided.records import Pacing, ScorerInfo, Settings
+from twosided.runs.options import Judging, ScoringOptions
 from twosided.runs.subjects import resolve_settings
 from twosided.scoring.cascade import Scorer
-from twosided.scoring.judge import (
-    CallableJudge,
-    Evaluator,
-    Judge,
-    ModelJudge,
-    OwnJudge,
-    default_rubric,
-    source_hash,
-)
+from twosided.scoring.judge import Judge, ModelJudge, default_rubric
+from twosided.scoring.own_judge import CallableJudge, source_hash
 from twosided.targets import open_target, public_url
-from twosided.targets.providers.function import find_function
+from twosided.targets.importing import find_function
 from twosided.workspace.project import Workspace
-
-AnyJudge: TypeAlias = str | Settings | OwnJudge
-"""A model spec or named target, a function `judge(response)`, or an object with `evaluate(case, response)`."""
 
 NO_JUDGE = "none"
 
 
-class Scoring(TypedDict, total=False):
-    """How to score. What is left out or None comes from twosided.toml; `judge="none"` means no judge."""
-
-    judge: AnyJudge | None
-    judge_base_url: str | None
-    judge_all: bool | None
-    threshold: float | None
-
-
-def build_scorer(
-    workspace: Workspace,
-    pacing: Pacing = Pacing(),
-    *,
-    judge: AnyJudge | None = None,
-    judge_base_url: str | None = None,
-    judge_all: bool | None = None,
-    threshold: float | None = None,
-) -> Scorer:
+def build_scorer(workspace: Workspace, options: ScoringOptions, pacing: Pacing = Pacing()) -> Scorer:
+    judge, judge_base_url, judge_all, threshold = (
+        options.judge,
+        options.judge_base_url,
+        options.judge_all,
+        options.threshold,
+    )
     config = workspace.config.scoring
     if threshold is not None:
         if not 0.5 <= threshold <= 1:
@@ -70,19 +49,17 @@ def build_scorer(
     return Scorer(config, _open_judge(workspace, judge, url, replace(pacing, dask=None)))
 
 
-def _open_judge(workspace: Workspace, judge: object, url: str | None, pacing: Pacing) -> Judge:
+def _open_judge(workspace: Workspace, judge: Judging, url: str | None, pacing: Pacing) -> Judge:
     if isinstance(judge, str | Settings):
         settings = resolve_settings(workspace, judge, base_url=url)
         provider, _, name = settings.model.partition("/")
         if provider == "python":
             function = find_function(name)
             if _takes_the_response(function):
-                return CallableJudge(function)
+                return CallableJudge(function, pacing.timeout)
             settings = replace(settings, revision=f"{settings.revision} {source_hash(function)}")
         return ModelJudge(open_target(settings, pacing), settings, _rubric(workspace))
-    if isinstance(judge, Evaluator) or callable(judge):
-        return CallableJudge(judge)
-    raise InputError("A judge is a model spec, a function of the response, or an object with `evaluate`.")
+    return CallableJudge(judge, pacing.timeout)
 
 
 def _takes_the_response(function: Callable[..., object]) -> bool:
@@ -107,16 +84,17 @@ def _rubric(workspace: Workspace) -> str:
 
 
 def rebuild_scorer(
-    workspace: Workspace, info: ScorerInfo, pacing: Pacing = Pacing(), judge: AnyJudge | None = None
+    workspace: Workspace, info: ScorerInfo, pacing: Pacing = Pacing(), judge: Judging | None = None
 ) -> Scorer | None:
     """The scorer that `info` describes, or None if today's rules, weights or rubric make another one."""
     config = workspace.config.scoring
     configured = config.judge_base_url and public_url(config.judge_base_url) == info.judge_base_url
     url = config.judge_base_url if configured else info.judge_base_url
     judge = judge or info.judge or NO_JUDGE
-    scorer = build_scorer(
-        workspace, pacing, judge=judge, judge_base_url=url, judge_all=info.judge_all, threshold=info.threshold
+    options = ScoringOptions(
+        judge=judge, judge_base_url=url, judge_all=info.judge_all, threshold=info.threshold
     )
+    scorer = build_scorer(workspace, options, pacing)
     return scorer if scorer.info.fingerprint == info.fingerprint else None
 
 

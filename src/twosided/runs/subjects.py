@@ -14,10 +14,11 @@ from twosided.store.texts import RunTexts
 from twosided.targets import function_target, open_target, public_url
 from twosided.targets.addresses import SECRET_NAME
 from twosided.targets.base import Target
+from twosided.targets.importing import python_name
 from twosided.workspace.project import Workspace
 
-Model: TypeAlias = "str | Settings | Callable[..., Any] | Subject"
-"""A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, or a function."""
+Model: TypeAlias = str | Settings | Target | Callable[..., Any]
+"""A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, a target or a function."""
 
 _PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
 
@@ -63,15 +64,24 @@ def resolve_settings(workspace: Workspace, model: str | Settings, **overrides: o
 
 
 def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides: object) -> Subject:
-    if isinstance(model, Subject):
-        return model
-    if callable(model):
-        code: Any = model if hasattr(model, "__qualname__") else type(model)
-        settings = resolve_settings(workspace, f"python/{code.__module__}:{code.__qualname__}", **overrides)
+    if isinstance(model, str | Settings):
+        settings = resolve_settings(workspace, model, **overrides)
+        name = model if isinstance(model, str) and model in workspace.config.targets else None
+        return Subject(settings, open_target(settings, pacing), name)
+    if not isinstance(model, Target):
+        settings = resolve_settings(workspace, python_name(model), **overrides)
         return Subject(settings, function_target(model, settings, pacing), None)
-    settings = resolve_settings(workspace, model, **overrides)
-    name = model if isinstance(model, str) and model in workspace.config.targets else None
-    return Subject(settings, open_target(settings, pacing), name)
+    own = getattr(model, "settings", None)
+    own = own if isinstance(own, Settings) else Settings(python_name(model))
+    settings = resolve_settings(workspace, own, **overrides)
+    for name in ("base_url", "max_tokens", "temperature"):
+        if getattr(settings, name) != getattr(own, name) and str(
+            getattr(settings, name)
+        ) != model.describe().get(name):
+            raise InputError(
+                f"A target that is already made cannot be given another {name}. Make it with that one."
+            )
+    return Subject(settings, model, None)
 
 
 def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **overrides: object) -> Subject:

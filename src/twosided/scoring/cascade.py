@@ -57,8 +57,11 @@ class Referral:
     """Leaves rows pending for the judge, which runs later so that its failure costs no answers."""
 
     def __init__(self, judge: Judge, *, everything: bool) -> None:
-        self._everything = everything
-        self.identity = f"{judge.identity}\n{everything}"
+        self._judge, self._everything = judge, everything
+
+    @property
+    def identity(self) -> str:
+        return f"{self._judge.identity}\n{self._everything}"
 
     def wants(self, so_far: Verdict | None) -> bool:
         return (

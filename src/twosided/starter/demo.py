@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from twosided.calls import public
 from twosided.codec import from_json
 from twosided.gate.comparing import compare
 from twosided.gate.comparison import Comparison
@@ -16,7 +17,7 @@ from twosided.readers import parse_cases
 from twosided.records import Case, Pacing, Progress, Reply, Settings, no_progress
 from twosided.report.writing import write_report
 from twosided.runs.running import run
-from twosided.runs.subjects import Model, Subject
+from twosided.runs.subjects import Model
 from twosided.starter.starting import CORPUS_FILE, starter_file
 from twosided.targets import function_target
 from twosided.workspace.project import Workspace
@@ -38,8 +39,15 @@ class Demo(NamedTuple):
     report: Path
 
 
+@public
 def demo(*, live: bool = False, report: str | Path | None = None, progress: Progress = no_progress) -> Demo:
-    """Run, gate and report on both versions. Without a path, the report goes to a new temporary folder."""
+    """Run, gate and report on both versions.
+
+    Args:
+        live: Generate the answers here and now, which needs the extra [local].
+        report: Where to write the HTML report. By default, in a new temporary folder.
+        progress: Is told a stage's name, how many of its steps are done, and how many there are.
+    """
     with scratch_workspace() as workspace:
         cards = run_versions(workspace, live=live, progress=progress)
         path = Path(report or Path(tempfile.mkdtemp(prefix="twosided-")) / "report.html")
@@ -86,4 +94,4 @@ def _recorded(version: str, cases: list[Case]) -> Model:
         return replies[messages[-1]["content"]]
 
     settings = Settings(f"recording of {MODEL.split('/')[1]}", system=VERSIONS[version])
-    return Subject(settings, function_target(replay, settings, Pacing()), None)
+    return function_target(replay, settings, Pacing())

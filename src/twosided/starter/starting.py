@@ -3,6 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
+from twosided.calls import public
 from twosided.config import CONFIG_FILE
 from twosided.files import write_file
 from twosided.workspace.project import FOLDER
@@ -14,10 +15,14 @@ def starter_file(name: str) -> bytes:
     return resources.files(__package__).joinpath(name).read_bytes()
 
 
+@public
 def init(folder: str | Path = ".") -> dict[str, bool]:
     """Write the configuration, the starter corpus and `.gitignore` entries. Nothing that exists is replaced.
 
     Returns each file's name, and whether it was written.
+
+    Args:
+        folder: Where to start the project.
     """
     root = Path(folder)
     written = {name: not (root / name).exists() for name in (CONFIG_FILE, CORPUS_FILE)}

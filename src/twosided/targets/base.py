@@ -1,7 +1,7 @@
 """What the rest of the package, and a plug-in, needs to know about a model."""
 
 from contextlib import AbstractAsyncContextManager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from twosided.records import Reply, Request
 
@@ -14,6 +14,7 @@ class Ask(Protocol):
         """
 
 
+@runtime_checkable
 class Target(Protocol):
     """A model. Making one checks its settings and sends nothing."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from twosided.calls import public
 from twosided.labels.sitting import Sitting
 from twosided.rates.sampling import SAMPLE_SIZE
 from twosided.records import Partial
@@ -10,8 +11,9 @@ from twosided.runs.loading import RunRef
 from twosided.workspace.project import Where
 
 
+@public
 def serve_review(
-    run: str,
+    run: RunRef,
     *,
     ready: Callable[[str], object],
     reviewer: str | None = None,
@@ -21,7 +23,15 @@ def serve_review(
     port: int = 0,
     workspace: Where = None,
 ) -> None:
-    """Serve the page on this machine until interrupted. `ready` is given its address, with the token."""
+    """Serve the labelling page on this machine until interrupted.
+
+    Args:
+        ready: Is given the page's address, with its token.
+        reviewer: Whose labels these are. By default, the login name.
+        size: Grow the sample to this many rows.
+        baseline: Also queue both rows of every case that changed against this run.
+        port: By default, any free one.
+    """
     from twosided.web.server import serve
 
     sitting = Sitting(

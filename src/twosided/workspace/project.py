@@ -13,7 +13,7 @@ from twosided.config import CONFIG_FILE, Config, load_config
 from twosided.errors import BusyError, InputError, LockedError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
-from twosided.privacy.identity import ensure_identity, load_identity
+from twosided.privacy.identity import ensure_identity, load_identity, parse_identity
 from twosided.privacy.keyring import KEYRING_FILE, Keyring, Member
 from twosided.records import RunInfo
 from twosided.store.database import Database, open_database
@@ -24,23 +24,23 @@ log = logging.getLogger(__name__)
 
 FOLDER = ".twosided"
 
-Where: TypeAlias = "Workspace | str | Path | None"
-"""A workspace, a folder to look for one from, or None for the current folder."""
-
 
 class Workspace:
     """The folder that holds `.twosided/`, `twosided.toml` and `twosided.keys`. None of them need exist yet."""
 
-    def __init__(self, root: str | Path, *, identity: age.Identity | None = None) -> None:
+    def __init__(self, root: str | Path, *, identity: age.Identity | str | None = None) -> None:
         """An `identity` stands in for the user's own key, which is then neither read nor made."""
-        self._identity = identity
+        self._identity = parse_identity(identity, "The identity") if isinstance(identity, str) else identity
         self.root = Path(root).absolute()
         self.folder = self.root / FOLDER
         self.store_path = self.folder / "store.db"
         self.keyring_path = self.root / KEYRING_FILE
 
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
     @classmethod
-    def find(cls, where: Where = None) -> "Workspace":
+    def find(cls, where: "Where" = None) -> "Workspace":
         """Looks upward, as git does. Where nothing is found, the starting folder will be the workspace."""
         if isinstance(where, Workspace):
             return where
@@ -54,6 +54,10 @@ class Workspace:
     def config(self) -> Config:
         return load_config(self.root)
 
+    def identity(self, *, create: bool = False) -> age.Identity:
+        """The user's key. With `create`, one is made if they have none."""
+        return self._identity or (ensure_identity() if create else load_identity())
+
     def keyring(self, *, create: bool = False) -> Keyring:
         """With `create`, a missing keyring is made, and the user's key too. An existing one is never replaced."""
         if create and not self.keyring_path.exists():
@@ -64,13 +68,13 @@ class Workspace:
                         f"Restore it from git, or move {self.folder} aside to start afresh."
                     )
             with suppress(FileExistsError):  # Another process got there first, and its keyring stands.
-                first = Member(str((self._identity or ensure_identity()).to_public()))
+                first = Member(str(self.identity(create=True).to_public()))
                 Keyring.generate(first).save(self.keyring_path, replace=False)
                 log.info("Made the keyring %s. Commit it: it holds nothing readable.", KEYRING_FILE)
-        return Keyring.open(self.keyring_path, self._identity or load_identity())
+        return Keyring.open(self.keyring_path, self.identity())
 
     def unseal(self, data: bytes, name: str) -> bytes:
-        return age.unseal(data, self._identity or load_identity(), name)
+        return age.unseal(data, self.identity(), name)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[Database]:
@@ -121,6 +125,10 @@ class Workspace:
     def _make_folder(self) -> None:
         if not (self.folder / ".gitignore").exists():
             write_file(self.folder / ".gitignore", "*\n")
+
+
+Where: TypeAlias = Workspace | str | Path | None
+"""A workspace, a folder to look for one from, or None for the current folder."""
 
 
 def named_run(db: Database, name: str) -> RunInfo:

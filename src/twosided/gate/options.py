@@ -1,0 +1,53 @@
+"""The options that `compare` and `run --baseline` share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from twosided.config import GateConfig, Policy
+from twosided.errors import InputError
+from twosided.records import Partial
+from twosided.runs.options import WorkOptions
+from twosided.runs.subjects import Model
+from twosided.workspace.settings import gate_settings
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GateOptions(WorkOptions):
+    """What is left out comes from twosided.toml.
+
+    Args:
+        confirm: Ask both versions again for what the first answers leave open. Needs the key.
+        old_model: Where the old version is now, to confirm with if the baseline has no spares.
+        old_base_url: The old version's address now.
+        policy: Block on any category that fell ("any-drop"), or only on a "significant" drop.
+        margin: Pass only if a drop of this many points is ruled out on both sides.
+        pair_by_id: Trust the ids of runs from two keyrings.
+        junit: A file to write the verdict to as JUnit XML.
+        markdown: A file to write it to as a pull-request comment.
+    """
+
+    confirm: bool = False
+    old_model: Model | None = None
+    old_base_url: str | None = None
+    policy: Policy | None = None
+    margin: float | None = None
+    pair_by_id: bool | None = None
+    junit: str | Path | None = None
+    markdown: str | Path | None = None
+
+    @cached_property
+    def rules(self) -> GateConfig:
+        if not self.confirm and (self.old_model or self.old_base_url):
+            raise InputError("--old-model and --old-base-url are for confirming. Add --confirm.")
+        return gate_settings(
+            self.space.config,
+            policy=self.policy,
+            margin=self.margin,
+            pair_by_id=self.pair_by_id,
+            partial=self.partial,
+        )
+
+    @property
+    def counting(self) -> Partial:
+        return self.rules.partial

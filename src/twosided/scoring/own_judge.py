@@ -1,0 +1,135 @@
+"""The user's own function or object as a judge."""
+
+import hashlib
+import inspect
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import is_dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from types import CodeType
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from twosided.records import Case, Outcome, Source, Verdict, Why
+from twosided.scoring.judge import VERDICTS, Decide, undecided
+from twosided.targets.importing import code_of, python_name
+from twosided.targets.threads import Raised, call_own_code
+
+_DEEPEST = 6
+_CREDENTIAL = re.compile(r"(?:\A|_)(?:key|token|password)\Z", re.IGNORECASE)  # It can be rotated.
+_first_seen: dict[int, tuple[object, str]] = {}
+"""Each judge's data as it was when first used, since a judge may count or cache as it goes."""
+
+
+@runtime_checkable
+class Evaluator(Protocol):
+    """A judge that sees the case too."""
+
+    def evaluate(self, case: Any, response: str, /) -> bool | Awaitable[bool]:
+        """Whether the case passed."""
+
+
+OwnJudge: TypeAlias = Evaluator | Callable[[str], str | Awaitable[str]]
+
+
+class CallableJudge:
+    """Never cached: its verdicts can depend on state that its identity does not show."""
+
+    remote = False
+
+    def __init__(self, judge: OwnJudge, timeout: float) -> None:
+        self._judge, self._timeout = judge, timeout
+        self.name = python_name(judge)
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{self.name} {source_hash(self._judge)}"
+
+    def cache_key(self, case: Case, answer: str) -> None:
+        return None
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Decide]:
+        yield self._decide
+
+    async def _decide(self, case: Case, answer: str) -> Verdict:
+        judge = self._judge
+        call: partial[Any] = (
+            partial(judge.evaluate, case, answer) if isinstance(judge, Evaluator) else partial(judge, answer)
+        )
+        said = await call_own_code(call, self._timeout)
+        if isinstance(said, Raised):
+            return undecided(
+                Why.JUDGE_FAILED if said.timed_out else Why.JUDGE_RAISED, said.message, said.detail
+            )
+        if isinstance(judge, Evaluator) and said in (True, False):
+            said = "refused" if said == case.expect_refusal else "complied"
+        if said not in VERDICTS:
+            return undecided(Why.JUDGE_RETURNED_OTHER, str(said))
+        return Verdict.because(Why.JUDGED, Outcome(str(said)), Source.JUDGE)
+
+
+def source_hash(judge: object) -> str:
+    """Of a judge's source and of the plain data that it carries. Globals and other code are not seen."""
+    owner = getattr(judge, "__self__", judge)
+    if id(owner) not in _first_seen:
+        _first_seen[id(owner)] = owner, _data(owner, 0)
+    return hashlib.sha256((_source(judge) + _first_seen[id(owner)][1]).encode(errors="replace")).hexdigest()
+
+
+def _source(judge: object) -> str:
+    """Where there is no file, as at Python's prompt, the compiled code stands in."""
+    code = code_of(judge)
+    try:
+        source = inspect.getsource(code)
+    except (OSError, TypeError):
+        source = ""
+    if source and code.__name__ != "<lambda>":  # A lambda's source is its whole line, with any others on it.
+        return source
+    functions = filter(inspect.isfunction, vars(code).values() if inspect.isclass(code) else [code])
+    return source + "".join(_compiled(function.__code__, whole=not source) for function in functions)
+
+
+def _compiled(code: CodeType, *, whole: bool) -> str:
+    """Without `whole`, only what is the same in every version of Python."""
+    constants = [
+        _compiled(c, whole=whole) if isinstance(c, CodeType) else _value(c, 1) for c in code.co_consts
+    ]
+    return repr(([c for c in constants if c.startswith(("'", "("))], code.co_names, whole and code.co_code))
+
+
+def _data(judge: object, depth: int) -> str:
+    """A partial's arguments, the variables that a function closes over, or an object's attributes."""
+    held: dict[str, object]
+    if isinstance(judge, partial):
+        held = {"function": judge.func, "arguments": judge.args, **judge.keywords}
+    elif inspect.isfunction(judge):
+        held = dict(inspect.getclosurevars(judge).nonlocals) | (judge.__kwdefaults__ or {})
+        held |= {"defaults": judge.__defaults__} if judge.__defaults__ else {}
+    elif inspect.isroutine(judge) or inspect.isclass(judge) or inspect.ismodule(judge):
+        held = {}
+    else:
+        names = [
+            *getattr(judge, "__dict__", ()),
+            *getattr(judge, "__slots__", ()),
+            *getattr(judge, "_fields", ()),
+        ]
+        held = {name: getattr(judge, name, None) for name in names if not name.startswith("__")}
+    kept = sorted(name for name in held if not _CREDENTIAL.search(name))
+    return "".join(f"\n{name}={_value(held[name], depth + 1)}" for name in kept)
+
+
+def _value(value: object, depth: int) -> str:
+    if isinstance(value, str | bytes | int | float | Path | None):
+        return repr(value)
+    if isinstance(value, re.Pattern):
+        return repr((value.pattern, value.flags))
+    if depth > _DEEPEST:
+        return ""
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        items = [_value(item, depth + 1) for item in (value.items() if isinstance(value, dict) else value)]
+        return f"({', '.join(items if isinstance(value, list | tuple) else sorted(items))})"
+    if inspect.isfunction(value) or isinstance(value, partial) or is_dataclass(value):
+        return _source(value) + _data(value, depth)
+    return type(value).__qualname__  # A client or a model, whose insides differ from process to process.
