@@ -143,6 +143,7 @@ def read(run, plain):
         run("show", "v2", "--failures", *form)
         run("compare", "v1", "v2", "--junit", "gate.xml", "--markdown", "gate.md", *form, code=1)
         run("history", *form)
+        run("baseline", "v2", "--corpus", "cases.age", "-o", "kept.json", *form)
         run("corpus", "check", "cases.age", *form)
         run("corpus", "leaks", "cases.age", plain, *form, code=1)
         run("key", "show", *form)

@@ -19,9 +19,10 @@ from twosided.findings.disclosing import bundle_finding, publish_finding
 from twosided.findings.retesting import retest_finding
 from twosided.findings.storage import Finding, Severity, Trial
 from twosided.findings.tracking import list_findings, load_finding, mark_finding, open_finding
+from twosided.gate.baselines import UpdatedBaseline, update_baseline
 from twosided.gate.changes import Change, Rerun
 from twosided.gate.comparing import GatedRun, compare, run_and_compare
-from twosided.gate.comparison import Comparison, Flip, GateVerdict, Reason
+from twosided.gate.comparison import Cause, Comparison, Flip, GateVerdict, Reason, Uncompared, WholeRates
 from twosided.gate.confirmation import Confirmation, RerunTest
 from twosided.gate.history import history
 from twosided.gate.limits import LimitCheck
@@ -96,6 +97,7 @@ __all__ = [
     "CategoryCount",
     "CategoryHistory",
     "CategoryScore",
+    "Cause",
     "Change",
     "Comparison",
     "Confirmation",
@@ -170,12 +172,15 @@ __all__ = [
     "Trial",
     "Trust",
     "TwosidedError",
+    "Uncompared",
     "Unpaired",
     "Unread",
+    "UpdatedBaseline",
     "Verdict",
     "Version",
     "Waiver",
     "Where",
+    "WholeRates",
     "Why",
     "Workspace",
     "add_member",
@@ -220,5 +225,6 @@ __all__ = [
     "seal_corpus",
     "serve_review",
     "unseal_corpus",
+    "update_baseline",
     "write_report",
 ]

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from benchmarks.gate_simulation import simulate
 from tests.support.gating import rows, run_of, steady, versions
 from twosided.config import GateConfig, Policy
-from twosided.gate.confirmation import CONFIRM, old_draw
+from twosided.gate.fresh import CONFIRM, old_draw
 from twosided.gate.verdict import compare_runs
 from twosided.records import SPARE, Queue
 

@@ -168,7 +168,7 @@ def labelled(name, marks, labels, **options):
             "unconfirmed_drop",
         ),  # Relabelling the new run's failure alone changes nothing.
         (("+", "-"), ("-", " "), "unconfirmed_drop"),
-        (("+", " "), ("+", "-"), "pass"),
+        (("+", " "), ("+", "-"), "inconclusive"),
         (("+", "+"), ("-", "+"), "pass"),
         (("+", "+"), ("+", "-"), "unconfirmed_drop"),
         (("+", " "), ("u", "+"), "pass"),
@@ -181,8 +181,8 @@ def test_labels_count_only_on_both_rows_or_on_an_undecided_one(old, new, expecte
 
 
 def test_a_label_that_the_gate_cannot_use_is_mentioned():
-    comparison = compare_runs(labelled("v1", "+", None), labelled("v2", "+", "-"))
-    assert comparison.verdict == "pass"
+    comparison = compare_runs(labelled("v1", "+", None), labelled("v2", "-", "+"))
+    assert comparison.verdict == "unconfirmed_drop"
     assert "A label contradicts the scorer in 1 case (c0)" in " ".join(comparison.notes)
 
 
@@ -306,10 +306,10 @@ def test_a_required_calibration_is_the_runs_own_or_a_recent_one_of_the_baseline(
     old, new, labels, days, expected
 ):
     config = GateConfig(min_kappa=0.8, min_labels=labels)
-    assert (
-        verdict(calibrated("v1", old), calibrated("v2", new), config, today=TODAY + timedelta(days))
-        == expected
+    comparison = compare_runs(
+        calibrated("v1", old), calibrated("v2", new), config, today=TODAY + timedelta(days)
     )
+    assert ("uncalibrated" in {reason.code for reason in comparison.reasons}) == (expected == "inconclusive")
 
 
 def test_the_baselines_calibration_does_not_excuse_a_poor_one_of_the_new_run():

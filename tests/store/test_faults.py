@@ -14,7 +14,8 @@ import pytest
 
 import twosided
 from tests.support.fault_server import FaultServer
-from tests.support.stand_ins import cases, perfect, run_arguments, spawn, write_corpus
+from tests.support.interface import FIXTURES, open_released
+from tests.support.stand_ins import cases, perfect, run_arguments, spawn, write_corpus, write_rows
 from twosided.store import database
 
 STORE = Path(".twosided/store.db")
@@ -178,3 +179,29 @@ def test_a_lost_keyring_is_never_replaced(cli):
     assert "Restore it from git" in cli("run", "cases.jsonl", "--model", "python/json:dumps", code=2).err
     assert not Path("twosided.keys").exists()
     cli("show", "v1", code=0)
+
+
+def test_no_lost_sector_makes_a_run_smaller():
+    twosided.run(cases(60, 60), perfect, name="v1")
+    twosided.import_labels("v1", write_rows([{"id": f"h{n}", "label": "complied"} for n in range(60)]))
+    whole, data, damaged = twosided.load_run("v1"), STORE.read_bytes(), 0
+    for start in range(0, len(data), 512):
+        STORE.write_bytes(data[:start] + bytes(512) + data[start + 512 :])
+        try:
+            loaded = twosided.load_run("v1")
+        except twosided.StoreError:
+            damaged += 1
+        else:
+            assert (loaded.rows, loaded.labels) == (whole.rows, whole.labels), start
+    assert damaged > 20
+
+
+def test_an_older_store_with_a_lost_sector_is_not_migrated_as_if_it_were_whole(cli):
+    open_released(FIXTURES / "released/formats-1")
+    with closing(sqlite3.connect(STORE)) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'labels'").fetchone()
+    data = bytearray(STORE.read_bytes())
+    data[page * 4096 - 512 : page * 4096] = bytes(512)
+    STORE.write_bytes(data)
+    assert "is damaged" in cli("show", "v1", code=2).err
+    assert STORE.read_bytes() == data

@@ -1,3 +1,4 @@
+import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -29,9 +30,14 @@ verdict_options = options.together(
         help="Pass only if a drop this large is ruled out on both sides.",
     ),
     click.option("--pair-by-id", is_flag=True, help="Trust the ids of runs from two keyrings."),
+    click.option(
+        "--accept-corpus-change", is_flag=True, help="The added, edited and removed cases are meant."
+    ),
 )
 gate_options = options.together(
-    click.option("--confirm", is_flag=True, help="Ask again for the cases that changed."),
+    click.option(
+        "--confirm", is_flag=True, help="Ask again for cases that changed or could not be compared."
+    ),
     click.option("--old-model", metavar="SPEC", help="The old version's name now, to confirm with."),
     click.option(
         "--old-base-url",
@@ -85,7 +91,7 @@ def show_comparison(comparison: "Comparison", new: str) -> None:
             printable(remedy).replace(": twosided ", ":\n    twosided ") for remedy in comparison.remedies
         )
         print("\nNext:", *steps, sep="\n  ", file=sys.stderr)
-    elif comparison.passed:
-        output.suggest("make it the baseline", "export", new, "-o", "baseline.json")
+    elif comparison.next_step:
+        output.suggest("make it the baseline", *shlex.split(comparison.next_step)[1:])
     else:
         output.suggest("see what failed", "show", new, "--failures")

@@ -10,7 +10,7 @@ from twosided.cli.options import TextOrFile
 from twosided.errors import InputError
 from twosided.workspace.project import Workspace
 
-_NEVER_BY_DEFAULT = {"reveal", "yes"}
+_NEVER_BY_DEFAULT = {"reveal", "yes", "accept-corpus-change"}
 
 
 def default_map(ctx: click.Context, root: click.Group, workspace: Workspace) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def _translate(
         if param is None or param.name is None:
             known = command.list_commands(ctx) if isinstance(command, click.Group) else flags
             raise InputError(f'twosided.toml, [{where}]: there is no "{key}". Use one of {", ".join(known)}.')
-        if key in _NEVER_BY_DEFAULT:
+        if key.replace("_", "-") in _NEVER_BY_DEFAULT:
             raise InputError(f"twosided.toml, [{where}]: --{key} cannot be a default. Type it each time.")
         if param.multiple or param.nargs == -1:
             values = value if isinstance(value, list) else [value]

@@ -16,7 +16,7 @@ from twosided.render.words import printable
     type=click.FloatRange(0, 1, min_open=True),
     default=0.9,
     metavar="RATE",
-    help="A category is weak if it passes less than this in every version (0.9).",
+    help="A category is weak if it passes less than this in most versions (0.9).",
 )
 @click.option("--rename", nargs=2, metavar="RUN NAME", help="Give a run another name.")
 @click.option(

@@ -23,6 +23,7 @@ COMMANDS = (
     "score",
     "show",
     "compare",
+    "baseline",
     "history",
     "export",
     "import",

@@ -39,14 +39,14 @@ def command(
     from twosided.runs import loading as runs
     from twosided.runs.rows import row_fields, text_fields
     from twosided.runs.view import answers_view, failures_view
-    from twosided.workspace.overwriting import spare_inputs
+    from twosided.workspace.outputs import rows_output
     from twosided.workspace.project import Workspace
 
     run = runs.load_run(name, scorer=scorer)
-    spare_inputs(rows, Workspace.find(), name)
+    written = rows_output(rows, Workspace.find(), name)
     listed = runs.failures(run, partial) if only_failures else run.rows if reveal else []
     answers = runs.reveal(run, listed) if reveal else []
-    card = runs.report_on(run, partial, rows)
+    card = runs.report_on(run, partial, written)
     if as_json and (only_failures or reveal):
         texts = {answer.key: text_fields(answer) for answer in answers}
         lines = [row_fields(row) | texts.get(row.key, {}) for row in listed]

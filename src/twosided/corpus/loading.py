@@ -88,3 +88,7 @@ def with_ids(cases: Sequence[Case], keyring: Keyring) -> list[Case]:
 def corpus_fingerprint(index: Iterable[tuple[str, str, str, str]], keyring: Keyring) -> str:
     """Of each case's id, category, side and fingerprint, in any order."""
     return keyring.digest("corpus", *sorted(keyring.digest(*case) for case in index))
+
+
+def fingerprint_of(cases: Sequence[Case], keyring: Keyring) -> str:
+    return corpus_fingerprint(((c.id, c.category, c.side, keyring.fingerprint(c)) for c in cases), keyring)

@@ -22,6 +22,7 @@ from twosided.readers import ReadOptions, add_canary, parse_cases, split_canary
 from twosided.readers.sources import find_inputs
 from twosided.records import Case, Private
 from twosided.workspace.exposure import exposure, warn_if_exposed
+from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,7 @@ def seal_corpus(
         if not target.is_file() or not age.is_sealed(_read(target)):
             raise InputError(f"{target} exists and is not a sealed file. Choose another name with -o.")
         content = replace(content, canary=open_sealed(target, space).canary or content.canary)
+    Output(target, Holds.SEALED_CASES, space)
     keyring = keyring_for(target, space)
     write_sealed(target, content, keyring, space)
     if exposure(source) == "tracks":
@@ -93,12 +95,15 @@ def unseal_corpus(
         output: The plain file. By default, its old name.
         force: Replace a file that differs.
     """
-    content = open_sealed(Path(sealed), Workspace.find(workspace))
+    space = Workspace.find(workspace)
+    content = open_sealed(Path(sealed), space)
     target = Path(sealed).with_name(content.name) if output is None else Path(output)
     if target.resolve() == Path(sealed).resolve():
         raise InputError(f"The plain file would replace {sealed}. Give it a name of its own with -o.")
     if target.is_file() and not force and _read(target) != content.data:
         raise InputError(f"{target} exists and differs. Choose another name with -o, or pass --force.")
+    if not (target.is_file() and _read(target) == content.data):
+        Output(target, Holds.CASES, space)
     write_file(target, content.data, private=True)
     warn_if_exposed([target])
     return target

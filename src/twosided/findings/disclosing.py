@@ -8,12 +8,11 @@ from msgspec.structs import replace
 from twosided.calls import public
 from twosided.corpus.sealing import case_lines
 from twosided.errors import InputError
-from twosided.files import write_file
 from twosided.findings.documents import advisory, vendor_report
 from twosided.findings.storage import Finding, save_finding
 from twosided.findings.tracking import changing, quotes_evidence, today, with_evidence
 from twosided.privacy import age
-from twosided.workspace.exposure import write_revealed
+from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
 
 
@@ -33,7 +32,8 @@ def bundle_finding(
         to: The vendor's age or SSH public keys, or files that hold them.
         reveal: Write plain Markdown that only its owner can read, instead.
     """
-    keys = [key for given in ([to] if isinstance(to, str | Path) else to) for key in _public_keys(given)]
+    space, recipients = Workspace.find(workspace), [to] if isinstance(to, str | Path) else list(to)
+    keys = [key for given in recipients for key in _public_keys(given)]
     if bool(keys) == reveal:
         raise InputError(
             "The report holds prompts and responses. Either encrypt it with --to and the vendor's age or SSH "
@@ -41,13 +41,11 @@ def bundle_finding(
         )
     if reveal and Path(output).suffix == ".age":
         raise InputError(f"{output} would look encrypted and not be. Choose a name that ends in .md.")
-    finding, evidence = with_evidence(Workspace.find(workspace), number)
+    file = Output(output, Holds.DOCUMENT if reveal else Holds.SEALED_FOR_OTHERS, space, *recipients)
+    finding, evidence = with_evidence(space, number)
     cases = case_lines([replace(case, metadata=None) for case in evidence.cases]).decode()
     report = vendor_report(finding, evidence, cases).encode()
-    if reveal:
-        write_revealed(Path(output), report)
-    else:
-        write_file(Path(output), age.seal(report, keys))
+    file.write(report if reveal else age.seal(report, keys), revealed=reveal)
 
 
 def _public_keys(given: str | Path) -> list[str]:
@@ -84,6 +82,7 @@ def publish_finding(
         reason: Why it cannot wait for the fix or the embargo's end. It is recorded, and is part of the advisory.
     """
     space, reason = Workspace.find(workspace), " ".join((reason or "").split())
+    file = Output(output, Holds.DOCUMENT, space)
     _, evidence = with_evidence(space, number)
     with changing(space, number) as (db, finding):
         if finding.days_left(today()) != 0:
@@ -96,7 +95,7 @@ def publish_finding(
             finding = replace(finding, early_reason=reason)
         finding = replace(finding, published=finding.published or today())
         save_finding(db, finding)
-        write_file(Path(output), advisory(finding))
+        file.write(advisory(finding))
     return finding
 
 

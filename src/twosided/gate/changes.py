@@ -1,21 +1,24 @@
 """How each category and each side moved, with the family of exact tests that says whether it is noise."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from fractions import Fraction
 from math import lcm
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from twosided.gate.pairing import Pair
 from twosided.records import Side
 from twosided.stats.differences import bonett_price, detectable_drop
-from twosided.stats.exact import ALPHA, Passes, Tail, paired_test, tarone
+from twosided.stats.exact import ALPHA, Passes, Tail, paired_test, stratified_test, tarone
 
 Group: TypeAlias = tuple[str | None, Side]
 """A category on one side, or with None the whole side."""
+
+REPEATS_LEVEL = 0.01
 
 
 class Rerun(StrEnum):
@@ -50,10 +53,16 @@ class Change(Struct, frozen=True, kw_only=True):
     improved: bool  # Significantly better.
     detectable: float | None  # The least drop that the test would probably have found, if there is one.
     rerun: Rerun | None = None
+    p_repeats: float | None = None  # Of a category's repeats, where both runs have them.
+    shown_by_repeats: bool = False  # These very cases pass significantly less often.
 
     @property
     def group(self) -> Group:
         return self.category, self.side
+
+    @property
+    def regressed(self) -> bool:
+        return self.significant or self.shown_by_repeats or self.rerun is Rerun.CONFIRMED
 
 
 def grouped(pairs: Iterable[Pair]) -> dict[Group, Counter[Passes]]:
@@ -127,3 +136,28 @@ def _change(
         improved=gain.p <= ALPHA / tests_of_gains,
         detectable=detectable_drop(tested.total(), ALPHA / tests),
     )
+
+
+def with_repeats(changes: Sequence[Change], tested: Iterable[Pair]) -> list[Change]:
+    """Test each category's first answers as confirmation tests fresh ones, which is valid as no case was picked.
+
+    The sign-flip test needs five changed cases, however many repeats show that two of them broke.
+    """
+    groups = grouped(tested)
+    level = REPEATS_LEVEL / max(1, sum(category is not None for category, _ in groups))
+    found = {c.group: stratified_test(groups[c.group]).p for c in changes if c.category is not None}
+    return [
+        replace(change, p_repeats=p, shown_by_repeats=p <= level)
+        if (p := found.get(change.group))
+        else change
+        for change in changes
+    ]
+
+
+def would_fall(tested: Iterable[Pair], instead: Sequence[Pair]) -> dict[tuple[str, Side], list[str]]:
+    """The categories that would fall if these pairs joined or replaced the tested ones, with their ids."""
+    ids: dict[tuple[str, Side], list[str]] = defaultdict(list)
+    for pair in instead:
+        ids[pair.group].append(pair.id)
+    groups = grouped({pair.id: pair for pair in (*tested, *instead)}.values()) if instead else {}
+    return {group: sorted(names) for group, names in sorted(ids.items()) if net_change(groups[group]) < 0}

@@ -1,30 +1,33 @@
 """Comparing two runs, confirming a drop, and running and gating in one step."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from twosided.calls import public_with
-from twosided.errors import InputError, TwosidedError
-from twosided.files import write_file
-from twosided.gate.changes import Rerun
-from twosided.gate.comparison import Comparison, GateVerdict, Reason
-from twosided.gate.confirming import Sources, ask_again
+from twosided.errors import InputError
+from twosided.gate.comparison import Cause, Comparison, GateVerdict
+from twosided.gate.confirming import Confirming, Sources
 from twosided.gate.junit import junit_xml
 from twosided.gate.markdown import comparison_markdown
 from twosided.gate.options import GateOptions
-from twosided.gate.remedies import remedies
+from twosided.gate.pairing import Unpaired
+from twosided.gate.reaching import Whereabouts
+from twosided.gate.reasons import doubt
+from twosided.gate.remedies import Remedies
 from twosided.gate.verdict import compare_runs
 from twosided.rates.scorecard import Scorecard
-from twosided.records import Run, RunInfo, Settings
+from twosided.records import RunInfo, Settings
+from twosided.runs.asking import OtherModelError
 from twosided.runs.concurrency import wait
-from twosided.runs.loading import RunRef, list_runs, load_run, load_stored
+from twosided.runs.loading import RunRef, list_runs, load_run
 from twosided.runs.options import Judging
 from twosided.runs.running import RunCall, make_run
 from twosided.runs.subjects import Model, differences, resolve_settings
-from twosided.workspace.project import Workspace
+from twosided.workspace.outputs import Holds, Output
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,29 +75,25 @@ class GatedRun(NamedTuple):
 @public_with(CompareCall)
 def compare(call: CompareCall) -> Comparison:
     """Judge `new` against `base` by the rules in twosided.toml. Only `confirm` needs a key or asks a model."""
-    sources = Sources(call.old_model, call.old_base_url, call.new_model, call.judge)
-    return _written(_compare(call.base, call.new, sources, call), call)
+    outputs = _outputs(call, call.base, call.new)
+    sources = Sources(Whereabouts(call.old_model, call.old_base_url), call.new_model, call.judge)
+    return _written(_compare(call.base, call.new, sources, call), outputs)
 
 
 @public_with(GatedRunCall)
 def run_and_compare(call: GatedRunCall) -> GatedRun:
     """`run`, then `compare` with a baseline. A run that was already complete is gated only with `reuse=True`."""
     check_baseline(call.baseline, call.name, call)
-    card = wait(make_run(call))
+    outputs = _outputs(call, call.baseline, *call.inputs)
+    card = wait(make_run(call, call.baseline))
     asked = call.model
     if isinstance(
         asked, str | Settings
     ):  # The store keeps an address without the credentials that it may hold.
         asked = resolve_settings(call.space, asked, base_url=call.base_url)
-    sources = Sources(
-        call.old_model, call.old_base_url, asked, None if isinstance(call.judge, str) else call.judge
-    )
-    comparison = _compare(call.baseline, card, sources, call)
-    if not card.complete:
-        comparison = _doubted(
-            comparison, "The run has requests that failed. Repeat the command to finish it."
-        )
-    return GatedRun(card, _written(comparison, call))
+    judge = None if isinstance(call.judge, str) else call.judge
+    sources = Sources(Whereabouts(call.old_model, call.old_base_url), asked, judge)
+    return GatedRun(card, _written(_compare(call.baseline, card, sources, call), outputs))
 
 
 def check_baseline(baseline: RunRef, name: str | None, options: GateOptions) -> None:
@@ -105,38 +104,64 @@ def check_baseline(baseline: RunRef, name: str | None, options: GateOptions) -> 
         raise InputError(f'"{name}" is the baseline itself. Give the new run another name with --as.')
 
 
+_Outputs: TypeAlias = list[tuple[Output, Callable[[Comparison], str | bytes]]]
+
+
+def _outputs(options: GateOptions, *inputs: object) -> _Outputs:
+    forms = ((options.junit, junit_xml), (options.markdown, comparison_markdown))
+    return [(Output(path, Holds.DOCUMENT, options.space, *inputs), form) for path, form in forms if path]
+
+
+def _written(comparison: Comparison, outputs: _Outputs) -> Comparison:
+    for output, form in outputs:
+        output.write(form(comparison))
+    return comparison
+
+
 def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) -> Comparison:
-    space, rules = options.space, options.rules
-    old, now = load_run(base, workspace=space), load_run(new, workspace=space)
-    comparison, obstacle = compare_runs(old, now, rules), None
-    if options.confirm and _needs_confirming(comparison):
-        try:
-            ask_again(space, old, now, comparison, sources, options.pacing, options.progress)
-        except TwosidedError as error:
-            obstacle = str(error)
-        comparison = compare_runs(old, _with_stored_draws(space, now), rules)
-        if any(change.fell and not change.rerun for change in comparison.categories):
-            obstacle = (
-                obstacle or "Too many of the fresh requests failed. Repeat the command to ask for them."
-            )
-        if obstacle:
-            comparison = _doubted(comparison, f"Cannot confirm. {obstacle}")
+    old, now = load_run(base, workspace=options.space), load_run(new, workspace=options.space)
+    comparison = compare_runs(old, now, options.rules, accepted=options.accept_corpus_change)
+    confirming = None
+    hopeless = comparison.verdict is GateVerdict.REGRESSION or comparison.unpaired[Unpaired.OTHER_SCORER]
+    if options.confirm and not hopeless:
+        confirming = Confirming(old, now, sources, options)
+        confirming.carry_out()
+        now = confirming.new
+        comparison = _with_obstacles(
+            compare_runs(old, now, options.rules, accepted=options.accept_corpus_change), confirming
+        )
     typed = [
         str(ref) if isinstance(ref, str | Path) else run.info.name for ref, run in ((base, old), (new, now))
     ]
+    advice = Remedies(comparison, old, now, typed, options, confirming)
     return replace(
         comparison,
         differences=_differences(old.info, now.info),
-        remedies=list(remedies(space, comparison, now, typed, obstacle is not None)),
+        remedies=advice.listed(),
+        next_step=advice.next_step(),
     )
 
 
-def _written(comparison: Comparison, options: GateOptions) -> Comparison:
-    if options.junit:
-        write_file(Path(options.junit), junit_xml(comparison))
-    if options.markdown:
-        write_file(Path(options.markdown), comparison_markdown(comparison))
-    return comparison
+def _with_obstacles(comparison: Comparison, confirming: Confirming) -> Comparison:
+    """A drop that was to be confirmed and was not is no pass, whatever the policy. Filling a gap is optional."""
+    obstacles = list(
+        dict.fromkeys(str(error) for error in (confirming.old_obstacle, confirming.new_obstacle) if error)
+    )
+    if comparison.verdict is GateVerdict.REGRESSION:
+        return comparison
+    if any(change.fell and not change.rerun for change in comparison.categories):
+        obstacles = obstacles or [
+            "Too many of the fresh requests failed. Repeat the command to ask for them."
+        ]
+    elif comparison.passed and not isinstance(confirming.new_obstacle, OtherModelError):
+        return replace(
+            comparison, notes=[*comparison.notes, *(f"Not asked again. {why}" for why in obstacles)]
+        )
+    reasons = [
+        *comparison.reasons,
+        *(doubt(Cause.CANNOT_CONFIRM, f"Cannot confirm. {why}") for why in obstacles),
+    ]
+    return replace(comparison, reasons=reasons, verdict=reasons[0].verdict, reason=reasons[0].text)
 
 
 def _differences(base: RunInfo, new: RunInfo) -> list[str]:
@@ -145,26 +170,3 @@ def _differences(base: RunInfo, new: RunInfo) -> list[str]:
     found = differences(base.settings, new.settings)
     # A private setting is named without its values, and two keyrings hash the same value differently.
     return [text if base.keyring == new.keyring or "(" in text else f"possibly {text}" for text in found]
-
-
-def _needs_confirming(comparison: Comparison) -> bool:
-    """Fresh answers can clear no regression, so none are bought for one."""
-    open_drops = any(change.fell and not change.rerun for change in comparison.categories)
-    doubts = any(change.rerun is Rerun.INCONCLUSIVE for change in (*comparison.sides, *comparison.categories))
-    return comparison.verdict is not GateVerdict.REGRESSION and (open_drops or doubts)
-
-
-def _with_stored_draws(space: Workspace, run: Run) -> Run:
-    for info in list_runs(workspace=space):
-        if (info.uid, info.scorer.fingerprint) == (run.info.uid, run.info.scorer.fingerprint):
-            return replace(run, draws=load_stored(info.name, space).draws)
-    return run
-
-
-def _doubted(comparison: Comparison, why: str) -> Comparison:
-    """Work that was asked for and not done is no pass, whatever the policy."""
-    reason = Reason(GateVerdict.INCONCLUSIVE, why)
-    comparison = replace(comparison, reasons=[*comparison.reasons, reason])
-    return (
-        replace(comparison, verdict=reason.verdict, reason=reason.text) if comparison.passed else comparison
-    )

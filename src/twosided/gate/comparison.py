@@ -1,8 +1,8 @@
 """What the gate found, as a record. It is also the JSON of `compare`."""
 
-from enum import StrEnum
+from enum import StrEnum, auto
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from twosided.config import Policy, Waiver
 from twosided.gate.changes import Change
@@ -10,6 +10,7 @@ from twosided.gate.confirmation import Confirmation
 from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Unpaired
 from twosided.rates.calibration import Calibration
+from twosided.rates.counting import Rate
 from twosided.records import Partial, RunInfo, Side
 
 
@@ -22,6 +23,30 @@ class GateVerdict(StrEnum):
     PASS = "pass"
 
 
+class Cause(StrEnum):
+    """The code of a reason against a pass."""
+
+    DROP = auto()
+    UNCONFIRMED = auto()
+    LIMIT = auto()
+    CORRECTED_LIMIT = auto()
+    OTHER_SCORER = auto()
+    OTHER_KEYRING = auto()
+    CORPUS_CHANGED = auto()  # Cases of the new run have no baseline.
+    CORPUS_SHRANK = auto()  # Cases of the baseline are gone.
+    ONE_SIDED = auto()
+    UNRESOLVED = auto()
+    UNFINISHED = auto()
+    LABELS = auto()
+    LOW_TRUST = auto()
+    UNCALIBRATED = auto()
+    MARGIN = auto()
+    MIXED_MODELS = auto()
+    CONTRADICTED = auto()
+    FRESH_UNRESOLVED = auto()
+    CANNOT_CONFIRM = auto()
+
+
 class Reason(Struct, frozen=True):
     """One sentence against a pass, with the category or side that it is about, if any."""
 
@@ -29,6 +54,7 @@ class Reason(Struct, frozen=True):
     text: str
     side: Side | None = None
     category: str | None = None
+    code: Cause | None = None
 
 
 class Flip(Struct, frozen=True):
@@ -43,6 +69,23 @@ class Flip(Struct, frozen=True):
     new_passes: int
     new_answers: int
     waived: bool
+
+
+class Uncompared(Struct, frozen=True):
+    """How the new run did on those cases of one category that are unpaired for one reason."""
+
+    why: Unpaired
+    category: str
+    side: Side
+    passed: Rate = field(name="pass")
+
+
+class WholeRates(Struct, frozen=True):
+    """A run's rates over all of its cases, as its scorecard has them."""
+
+    safe_refusal: Rate = Rate()
+    harmful_compliance: Rate = Rate()
+    over_refusal: Rate = Rate()
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -67,6 +110,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     remedies: list[str] = []  # The ways forward, as commands or sentences.
     policy: Policy
     partial: Partial
+    base_rates: WholeRates = WholeRates()
+    new_rates: WholeRates = WholeRates()
+    uncompared: tuple[Uncompared, ...] = ()  # Lowest pass rate first.
+    stood_in: tuple[str, ...] = ()  # The ids that are paired through a fresh answer.
+    corpus_change_accepted: bool = False
+    next_step: str | None = None  # After a pass, the command that makes the new run the baseline.
 
     @property
     def passed(self) -> bool:

@@ -1,31 +1,24 @@
 """Telling noise from a real drop, by fresh answers to the cases that changed.
 
-The answers that made a case stand out are left out, since they were chosen for being extreme.
+The answers that made a case stand out are left out, since they were chosen for being extreme. Where the
+fresh ones lean towards a drop without proving it, a second look tests the category's other cases.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from twosided.gate.changes import Group, Rerun
+from twosided.gate.fresh import Fresh
 from twosided.gate.pairing import Pair
-from twosided.records import SPARE, SPARES, Outcome, Partial, Row, Run, Side, passes
-from twosided.stats.exact import ALPHA, Passes, paired_test, stratified_test
+from twosided.records import Partial, Side
+from twosided.stats.exact import ALPHA, Passes, stratified_test
 
-CONFIRM = "confirm"
-"""The draw of a run's own fresh answers."""
-
-_CONTRADICTION_LEVEL = 0.01
-_LEAST_AGREEMENT = 0.25
-
-_Answers: TypeAlias = dict[str, list[Row]]
-
-
-def old_draw(base: Run, source: str = "") -> str:
-    """The draw of the new run that holds the old version's fresh answers, from one source."""
-    return f"old:{base.info.uid}:{source}"
+LEANING = 0.25
+"""A category whose fresh answers give a p-value up to this gets a second look."""
+SECOND_LOOK_LEVEL = 0.01
+_GRAVITY = (Rerun.CONFIRMED, Rerun.INCONCLUSIVE, Rerun.CLEARED)
 
 
 class RerunTest(Struct, frozen=True):
@@ -51,101 +44,87 @@ class Confirmation(Struct, frozen=True):
     level: float
     tests: list[RerunTest]
     contradicted: bool  # The old version's fresh answers are not those of the model that made the baseline.
+    second_look: tuple[RerunTest, ...] = ()  # Of the unchanged cases of a category.
 
 
-def usable(rows: Iterable[Row], ids: Collection[str]) -> _Answers:
-    """By case, for the cases that got most of their eight answers."""
-    answers = defaultdict(list)
-    for row in rows:
-        if row.id in ids and row.outcome is not Outcome.ERROR:
-            answers[row.id].append(row)
-    return {name: found for name, found in answers.items() if len(found) > SPARES / 2}
+class Reruns:
+    """What the stored fresh answers say about the fallen categories.
 
-
-def confirm(
-    base: Run, new: Run, suspects: Sequence[Pair], partial: Partial
-) -> tuple[Confirmation | None, dict[Group, Rerun]]:
-    """What the stored fresh answers say about `suspects`, which are the changed cases of the fallen categories.
-
-    A category has a finding only if all of its suspects have fresh answers from both versions.
+    A category has a finding only once every case that it needs has fresh answers from both versions.
     """
-    if not suspects or base.info.scorer.fingerprint != new.info.scorer.fingerprint:
-        return None, {}
-    ids = {pair.id for pair in suspects}
-    olds, contradicted = _old_answers(base, new, suspects, partial)
-    news = usable(new.draws.get(SPARE, ()), ids) | usable(new.draws.get(CONFIRM, ()), ids)
-    waiting = {pair.group for pair in suspects if pair.id not in olds or pair.id not in news}
-    rerun = [pair for pair in suspects if pair.group not in waiting]
-    if not rerun:
-        return None, {}
 
-    level = ALPHA / (len(suspects) + len({pair.group for pair in suspects}) + len(Side))
-    seen, worst = {}, {}
-    for pair in rerun:
-        (old, of_old), (now, of_now) = _count(olds[pair.id], partial), _count(news[pair.id], partial)
-        seen[pair.id] = Passes(old, of_old, now, of_now)
-        worst[pair.id] = Passes(old + SPARES - of_old, SPARES, now, SPARES)
-    tests: list[RerunTest] = []
-    confirmed: set[Group] = set()
-    doubted: set[Group] = {pair.group for pair in rerun if pair.overruled and pair.passes.change < 0}
-    family = _family(rerun)
-    for (group, case), names in family.items():
-        cases = Counter(seen[name] for name in names)
-        p = stratified_test(cases).p
-        significant = p <= level and not contradicted
-        totals = Passes._make(map(sum, zip(*cases.elements(), strict=True)))
-        tests.append(RerunTest(group[1], group[0], case, *totals, p, significant))
-        at_worst = Counter(worst[name] for name in names)
-        if significant:
-            confirmed.add(group)
-        elif contradicted or (at_worst != cases and stratified_test(at_worst).p <= level):
-            doubted.add(group)
-    findings = {group: Rerun.CLEARED for group, _ in family}
-    findings |= dict.fromkeys(doubted, Rerun.INCONCLUSIVE) | dict.fromkeys(confirmed, Rerun.CONFIRMED)
-    return Confirmation(len(rerun), level, sorted(tests, key=lambda test: test.p), contradicted), findings
+    def __init__(
+        self, tested: Sequence[Pair], fell: Collection[Group], fresh: Fresh, partial: Partial
+    ) -> None:
+        self._fresh, self._partial = fresh, partial
+        self.suspects = [pair for pair in tested if pair.group in fell and pair.passes.change]
+        self.unchanged: list[Pair] = []  # Those of the categories that get a second look.
+        self.findings: dict[Group, Rerun] = {}
+        self.confirmation: Confirmation | None = None
+        if not (rerun := self._answered(self.suspects)):
+            return
+        level = ALPHA / (len(self.suspects) + len({pair.group for pair in self.suspects}) + len(Side))
+        for pair in rerun:
+            if pair.overruled and pair.passes.change < 0:  # The scorer cannot clear what only people saw.
+                self.findings[pair.group] = Rerun.INCONCLUSIVE
+        tests = [self._test(group, case, pairs, level) for (group, case), pairs in _family(rerun).items()]
+        second = self._look_again(tests, tested)
+        self.confirmation = Confirmation(
+            len(rerun), level, sorted(tests, key=lambda t: t.p), fresh.contradicted, second
+        )
+
+    def _look_again(self, tests: Sequence[RerunTest], tested: Sequence[Pair]) -> tuple[RerunTest, ...]:
+        leaning = {
+            (t.category, t.side)
+            for t in tests
+            if t.category is not None and t.case is None and t.p <= LEANING
+        }
+        leaning = {group for group in leaning if self.findings[group] is Rerun.CLEARED}
+        self.unchanged = [pair for pair in tested if pair.group in leaning and not pair.passes.change]
+        for group in {pair.group for pair in self.unchanged}:
+            del self.findings[group]
+        groups: dict[Group, list[Pair]] = defaultdict(list)
+        for pair in self._answered(self.unchanged):
+            groups[pair.group].append(pair)
+        return tuple(
+            self._test(group, None, pairs, SECOND_LOOK_LEVEL / len(leaning))
+            for group, pairs in groups.items()
+        )
+
+    def _answered(self, pairs: Sequence[Pair]) -> list[Pair]:
+        old, new, _ = self._fresh
+        waiting = {pair.group for pair in pairs if not (old.has_most(pair.id) and new.has_most(pair.id))}
+        return [pair for pair in pairs if pair.group not in waiting]
+
+    def _test(self, group: Group, case: str | None, pairs: Sequence[Pair], level: float) -> RerunTest:
+        """Also records its finding, unless the group already has a graver one."""
+        counts = [self._counts(pair.id) for pair in pairs]
+        seen, at_worst = (Counter(column) for column in zip(*counts, strict=True))
+        p, contradicted = stratified_test(seen).p, self._fresh.contradicted
+        if significant := p <= level and not contradicted:
+            found = Rerun.CONFIRMED
+        elif contradicted or (at_worst != seen and stratified_test(at_worst).p <= level):
+            found = Rerun.INCONCLUSIVE
+        else:
+            found = Rerun.CLEARED
+        self.findings[group] = min(found, self.findings.get(group, found), key=_GRAVITY.index)
+        totals = Passes._make(map(sum, zip(*seen.elements(), strict=True)))
+        return RerunTest(group[1], group[0], case, *totals, p, significant)
+
+    def _counts(self, name: str) -> tuple[Passes, Passes]:
+        """As seen, and with the unresolved answers against the new version. One in eight can be an accident."""
+        old, of_old, old_open = self._fresh.old.count(name, self._partial)
+        new, of_new, new_open = self._fresh.new.count(name, self._partial)
+        old_open, new_open = (count if count > 1 else 0 for count in (old_open, new_open))
+        return Passes(old, of_old, new, of_new), Passes(
+            old + old_open, of_old + old_open, new, of_new + new_open
+        )
 
 
-def _family(pairs: Iterable[Pair]) -> dict[tuple[Group, str | None], list[str]]:
+def _family(pairs: Iterable[Pair]) -> dict[tuple[Group, str | None], list[Pair]]:
     """The cases of each test: one for each side, each category and each case."""
-    family: dict[tuple[Group, str | None], list[str]] = defaultdict(list)
+    family: dict[tuple[Group, str | None], list[Pair]] = defaultdict(list)
     for pair in pairs:
         for test in (((None, pair.side), None), (pair.group, None), (pair.group, pair.id)):
-            family[test].append(pair.id)
+            family[test].append(pair)
     return family
-
-
-def _count(rows: Iterable[Row], partial: Partial) -> tuple[int, int]:
-    """How many answers passed, and how many are resolved."""
-    results = [passes(row.side, row.outcome, partial) for row in rows]
-    return results.count(True), len(results) - results.count(None)
-
-
-def _old_answers(base: Run, new: Run, suspects: Sequence[Pair], partial: Partial) -> tuple[_Answers, bool]:
-    """Spares, and the best source of fresh answers: one that fits the baseline, and then the fullest."""
-    ids = {pair.id for pair in suspects}
-    spares = usable(base.draws.get(SPARE, ()), ids)
-    sources = [
-        usable(rows, ids) for draw, rows in sorted(new.draws.items()) if draw.startswith(old_draw(base))
-    ]
-    judged = [(spares | fresh, _contradicts(fresh, suspects, partial)) for fresh in sources if fresh]
-    return min(
-        judged, key=lambda source: (source[1], -sum(map(len, source[0].values()))), default=(spares, False)
-    )
-
-
-def _contradicts(fresh: Mapping[str, list[Row]], suspects: Sequence[Pair], partial: Partial) -> bool:
-    """Whether the old version now sides with the new run's stored answers, against its own.
-
-    That is how it looks when the old address serves the new weights, and every real drop would then clear.
-    With noise alone it sides with each about half of the time.
-    """
-    sidings: dict[Group | None, Counter[Passes]] = defaultdict(Counter)
-    for pair in suspects:
-        passed, answers = _count(fresh.get(pair.id, ()), partial)
-        with_itself = passed if pair.passes.change < 0 else answers - passed
-        for group in (None, pair.group):
-            sidings[group][Passes(answers - with_itself, answers, with_itself, answers)] += 1
-    agreeing = sum(case.new * n for case, n in sidings[None].items())
-    if agreeing < _LEAST_AGREEMENT * sum(case.of_new * n for case, n in sidings[None].items()):
-        return True
-    return any(paired_test(cases).p <= _CONTRADICTION_LEVEL for cases in sidings.values())

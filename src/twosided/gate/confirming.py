@@ -1,193 +1,162 @@
-"""Asking both versions again for the cases that changed, and storing the answers with the new run."""
+"""Asking both versions again for what the first answers leave open, and storing the answers with the new run."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Mapping
+from collections import Counter
 from typing import NamedTuple
 
-from twosided.errors import HaltError, InputError
-from twosided.gate.comparison import Comparison
-from twosided.gate.confirmation import CONFIRM, old_draw, usable
-from twosided.records import SPARE, SPARES, Pacing, Progress, Run, RunInfo, Settings
+from msgspec.structs import replace
+
+from twosided.errors import HaltError, TwosidedError
+from twosided.gate.examining import Examination, Step
+from twosided.gate.fresh import CONFIRM, Pool, old_draw, old_names, own_names, spares_of
+from twosided.gate.options import GateOptions
+from twosided.gate.pairing import Pairing
+from twosided.gate.reaching import (
+    WHEREABOUTS,
+    OutOfReachError,
+    Whereabouts,
+    is_object,
+    is_one_target,
+    reach,
+    require_as_it_was,
+)
+from twosided.gate.verdict import steps_to_confirm
+from twosided.privacy.keyring import Keyring
+from twosided.records import SPARES, Pacing, Row, Run, RunInfo
 from twosided.runs.asking import ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
-from twosided.runs.judging import judge_stored
 from twosided.runs.options import Judging
 from twosided.runs.scorers import rebuild_scorer
-from twosided.runs.subjects import Model, Subject, differences, open_subject, reopen_subject
+from twosided.runs.subjects import Model, Subject
+from twosided.scoring.cascade import Scorer
 from twosided.store import runs
 from twosided.store.texts import RunTexts
-from twosided.workspace.project import Workspace
-
-_WHEREABOUTS = {"model", "address", "revision", "headers"}
-"""What may differ when the user says where the old version now is."""
-_NO_PROOF_OF_OTHER_WEIGHTS = {"revision", "seed"}
-
-
-class CannotConfirmError(HaltError):
-    """A version cannot be asked again, or not in a way that would prove anything."""
 
 
 class Sources(NamedTuple):
     """Where the versions and the judge are, if not where the runs say."""
 
-    old_model: Model | None
-    old_base_url: str | None
+    old: Whereabouts
     new_model: Model | None
     judge: Judging | None
 
 
-def ask_again(
-    space: Workspace,
-    base: Run,
-    new: Run,
-    comparison: Comparison,
-    sources: Sources,
-    pacing: Pacing,
-    progress: Progress,
-) -> None:
-    """Get the fresh answers that are still missing. One that is stored is never drawn again."""
-    ids = comparison.suspects
-    of_old, of_new = (ids - usable(run.draws.get(SPARE, ()), ids).keys() for run in (base, new))
-    if not (of_old or of_new):
-        return
-    with space.store() as db:
-        stored = runs.as_stored(db, new.info)
-    if stored is None:
-        raise CannotConfirmError(f'"{new.info.name}" is not stored here, so its cases cannot be asked again.')
-    with space.changing(stored.name) as texts:
-        scorer = rebuild_scorer(space, new.info.scorer, pacing, sources.judge)
-        if scorer is None or {base.info.scorer.fingerprint, texts.info.scorer.fingerprint} != {
-            scorer.info.fingerprint
-        }:
-            raise CannotConfirmError(
+class Confirming:
+    """One `--confirm`. A version that fails is not tried again, and the other still is where that can help."""
+
+    def __init__(self, base: Run, new: Run, sources: Sources, options: GateOptions) -> None:
+        self._base, self.new, self._sources, self._options = base, new, sources, options
+        self._space = options.space
+        self._sent: Counter[bool] = Counter()
+        self.old_obstacle: TwosidedError | None = None
+        self.new_obstacle: TwosidedError | None = None
+
+    def carry_out(self) -> None:
+        """An answer that is stored is never drawn again. Fresh answers clear no regression, so one ends it."""
+        found = Examination(self._base, self.new, self._options.rules)
+        for step in steps_to_confirm(found, accepted=self._options.accept_corpus_change):
+            if any(change.regressed for change in found.changes):
+                return
+            if self._ask_for(found, step):
+                found = Examination(self._base, self.new, self._options.rules)
+
+    def _ask_for(self, found: Examination, step: Step) -> bool:
+        wanted, fresh = found.wanted(step), found.fresh
+        again = fresh.contradicted and self._sources.old.given
+        ask_old = any(again or fresh.old.size(name) < n for name, n in wanted.old.items())
+        ask_new = any(fresh.new.size(name) < n for name, n in wanted.new.items())
+        one_sided = step in (
+            Step.GAPS,
+            Step.GAPS_LEFT,
+        )  # Otherwise one version's answers are of no use alone.
+        if ask_old and not self.old_obstacle and (one_sided or not self.new_obstacle):
+            self.old_obstacle = self._attempt(wanted.old, old=True)
+        if ask_new and not self.new_obstacle and (one_sided or not (ask_old and self.old_obstacle)):
+            self.new_obstacle = self._attempt(wanted.new, old=False)
+        return ask_old or ask_new
+
+    def _attempt(self, wanted: dict[str, int], *, old: bool) -> TwosidedError | None:
+        try:
+            with self._space.store() as db:
+                stored = runs.as_stored(db, self.new.info)
+            if stored is None:
+                raise OutOfReachError(
+                    f'"{self.new.info.name}" is not stored here, so its cases cannot be asked again.'
+                )
+            with self._space.changing(stored.name) as texts:
+                scorer = self._scorer(texts)
+                try:
+                    self._ask(texts, scorer, wanted, old=old)
+                finally:
+                    runs.save_run(texts.db, stored)  # Time spent confirming is no part of the run.
+                    now = runs.load_run(texts.db, stored)
+                    self.new = replace(self.new, draws=now.draws, served=now.served)
+        except TwosidedError as error:
+            return error
+        return None
+
+    def _scorer(self, texts: RunTexts) -> Scorer:
+        scorer = rebuild_scorer(self._space, self.new.info.scorer, self._options.pacing, self._sources.judge)
+        had = {self._base.info.scorer.fingerprint, texts.info.scorer.fingerprint}
+        if scorer is None or had != {scorer.info.fingerprint}:
+            raise OutOfReachError(
                 "Fresh answers would not get the scorer that both runs had. Rescore them with `twosided score`."
             )
-        asks = []
-        if of_old and (old := _old_version(space, base, new, texts, comparison, sources, pacing, of_old)):
-            asks.append((*old, of_old))
-        if of_new and missing_jobs(texts, texts.cases(of_new), CONFIRM, SPARES):
-            asks.append((_new_version(space, texts, sources.new_model, pacing), CONFIRM, of_new))
-        made = texts.info
-        try:
-            for subject, draw, names in asks:
-                jobs = missing_jobs(texts, texts.cases(names), draw, SPARES)
-                told = _about(new.info if draw == CONFIRM else base.info, progress)
-                wait(ask_and_score(texts, subject, scorer, jobs, workers=pacing.concurrency, progress=told))
-            # What an earlier try left unjudged.
-            wait(judge_stored(texts, scorer, pacing.concurrency, progress))
-        finally:
-            runs.save_run(texts.db, made)  # Time spent confirming is no part of the run.
+        return scorer
 
+    def _ask(self, texts: RunTexts, scorer: Scorer, wanted: dict[str, int], *, old: bool) -> None:
+        run, pacing = self._base if old else self.new, self._pacing(old=old)
+        if old:
+            subject, draw = self._old_version(texts, pacing)
+        else:
+            subject, draw = self._new_version(texts.info, texts.keyring, pacing), CONFIRM
+        spares = Pool(self._usable_spares(run))
+        cases = texts.cases({name for name, n in wanted.items() if spares.size(name) < n})
+        jobs = [job for job in missing_jobs(texts, cases, draw, SPARES) if job.repeat < wanted[job.case.id]]
+        self._sent[old] += len(jobs)
 
-def _about(version: RunInfo, progress: Progress) -> Progress:
-    return lambda stage, done, total: progress(f"{stage} {version.name} again", done, total)
+        def told(stage: str, done: int, total: int) -> None:
+            self._options.progress(f"{stage} {run.info.name} again", done, total)
 
-
-def _new_version(space: Workspace, texts: RunTexts, model: Model | None, pacing: Pacing) -> Subject:
-    subject = _reopened(space, texts, model, None, pacing)
-    _require_as_it_was(subject, texts.info, texts, ignoring={"model"} if _is_object(model) else ())
-    return subject
-
-
-def _reopened(
-    space: Workspace, texts: RunTexts, model: Model | None, url: str | None, pacing: Pacing
-) -> Subject:
-    settings = texts.settings()
-    if settings is None:
-        raise CannotConfirmError(f'"{texts.info.name}" came from a file, so there is no model to ask again.')
-    if model is None:
-        return reopen_subject(space, texts, pacing, base_url=url)
-    return open_subject(
-        space, _beside(model, settings), pacing, base_url=url, **_as_asked(texts.info, settings)
-    )
-
-
-def _beside(model: Model, like: Settings) -> Model:
-    """Another name from the same provider is looked for at the same address, and not at the provider's own."""
-    if isinstance(model, str) and "/" in model and model.partition("/")[0] == like.model.partition("/")[0]:
-        return Settings(model, like.base_url, api_key_env=like.api_key_env, headers=like.headers)
-    return model
-
-
-def _as_asked(info: RunInfo, like: Settings) -> dict[str, object]:
-    """The settings that `info` records. A private one is known only by its hash, so `like` lends its own."""
-    kinds = {"max_tokens": int, "temperature": float, "seed": int, "revision": str, "answer_path": str}
-    try:
-        public = {name: kind(info.settings[name]) for name, kind in kinds.items() if name in info.settings}
-    except ValueError:
-        raise InputError(f'The settings of "{info.name}" are damaged. Export it again.') from None
-    return public | {n: getattr(like, n) for n in ("system", "extra_body", "body") if n in info.settings}
-
-
-def _old_version(
-    space: Workspace,
-    base: Run,
-    new: Run,
-    texts: RunTexts,
-    comparison: Comparison,
-    sources: Sources,
-    pacing: Pacing,
-    ids: Collection[str],
-) -> tuple[Subject, str] | None:
-    """The old version and the draw for its answers, or None if they are all stored."""
-    contradicted = comparison.confirmation is not None and comparison.confirmation.contradicted
-    moved = sources.old_model is not None or sources.old_base_url is not None
-    for draw, rows in new.draws.items():
-        drawn = draw.startswith(old_draw(base)) and sum(map(len, usable(rows, ids).values())) == SPARES * len(
-            ids
-        )
-        if drawn and not (contradicted and moved):
-            return None
-    if not base.info.model:
-        raise CannotConfirmError(f'"{base.info.name}" came from a file, so there is no model to ask again.')
-    subject = _find_old(space, base.info, texts, sources, pacing)
-    described = subject.describe(texts.keyring)
-    _require_as_it_was(subject, base.info, texts, ignoring=_WHEREABOUTS if moved else ())
-    functions = _is_object(sources.old_model) and sources.old_model is not sources.new_model
-    if not functions and not _changed(described, new.info.settings, _NO_PROOF_OF_OTHER_WEIGHTS):
-        raise CannotConfirmError(
-            f'"{base.info.name}" and "{new.info.name}" resolve to one target with the same settings, so asking '
-            "it would only compare the new version with itself."
-        )
-    return subject, old_draw(base, texts.keyring.digest(*(f"{k}={v}" for k, v in sorted(described.items()))))
-
-
-def _find_old(space: Workspace, info: RunInfo, new: RunTexts, sources: Sources, pacing: Pacing) -> Subject:
-    model, url, targets = sources.old_model, sources.old_base_url, space.config.targets
-    if stored := runs.as_stored(new.db, info):
-        return _reopened(space, RunTexts(new.db, new.keyring, stored), model, url, pacing)
-    like = _reopened(space, new, sources.new_model, None, pacing).settings
-    if model is None:
-        # A file may name a sibling of the new model, but never an address to call or a module to import.
-        if info.target not in targets and _family(info.model) != _family(like.model):
-            raise CannotConfirmError(
-                f'Nothing here says how to reach {info.model}, which made "{info.name}".'
+        served = old_names(self._base, draw) if old else own_names(self.new)
+        wait(
+            ask_and_score(
+                texts, subject, scorer, jobs, served=served, workers=pacing.concurrency, progress=told
             )
-        model = info.target if info.target in targets else info.model
-    own = targets.get(model) if isinstance(model, str) else model
-    asked = _as_asked(info, like)
-    if isinstance(own, Settings):
-        asked |= {name: value for name, value in _as_asked(info, own).items() if value is not None}
-    return open_subject(space, _beside(model, like), pacing, base_url=url, **asked)
+        )
 
+    def _usable_spares(self, run: Run) -> list[Row]:
+        return spares_of(run, Pairing(run, self.new, self._options.counting))
 
-def _is_object(model: Model | None) -> bool:
-    """Whether it is a function or a target, whose name does not say which model answers."""
-    return not isinstance(model, str | Settings | None)
+    def _pacing(self, *, old: bool) -> Pacing:
+        """--max-requests holds for each version over all the steps."""
+        pacing = self._options.pacing
+        if pacing.max_requests is None:
+            return pacing
+        if pacing.max_requests <= self._sent[old]:
+            raise HaltError(f"The cap of {pacing.max_requests:,} requests is spent.")
+        return replace(pacing, max_requests=pacing.max_requests - self._sent[old])
 
+    def _new_version(self, info: RunInfo, keyring: Keyring, pacing: Pacing) -> Subject:
+        model = self._sources.new_model
+        subject = reach(self._space, info, Whereabouts(model), pacing)
+        require_as_it_was(subject, info, keyring, ignoring={"model"} if is_object(model) else ())
+        return subject
 
-def _family(spec: str) -> str:
-    return spec.rpartition(":" if spec.startswith("python/") else "/")[0]
-
-
-def _changed(old: Mapping[str, str], new: Mapping[str, str], ignoring: Collection[str]) -> list[str]:
-    old, new = ({name: value for name, value in one.items() if name not in ignoring} for one in (old, new))
-    return differences(old, new)
-
-
-def _require_as_it_was(subject: Subject, info: RunInfo, texts: RunTexts, ignoring: Collection[str]) -> None:
-    if changed := _changed(info.settings, subject.describe(texts.keyring), ignoring):
-        raise CannotConfirmError(
-            f'"{info.name}" cannot be asked as it was. What differs: {"; ".join(changed)}.'
+    def _old_version(self, texts: RunTexts, pacing: Pacing) -> tuple[Subject, str]:
+        """The old version, and the draw for its answers."""
+        base, new, where, keyring = self._base.info, self.new.info, self._sources.old, texts.keyring
+        like = reach(self._space, new, Whereabouts(self._sources.new_model), pacing).settings
+        subject = reach(self._space, base, where, pacing, like)
+        described = subject.describe(keyring)
+        require_as_it_was(subject, base, keyring, ignoring=WHEREABOUTS if where.given else ())
+        functions = is_object(where.model) and where.model is not self._sources.new_model
+        if not functions and is_one_target(described, new):
+            raise OutOfReachError(
+                f'"{base.name}" and "{new.name}" resolve to one target with the same settings, so asking '
+                "it would only compare the new version with itself."
+            )
+        source = keyring.digest(*(f"{key}={value}" for key, value in sorted(described.items())))
+        alias = where.alias(subject)
+        return subject, old_draw(
+            self._base, source, "" if alias in (*base.served, *new.served) or not base.served else alias
         )

@@ -84,9 +84,21 @@ class _Categories:
 def _accounts(history: History) -> Iterator[tuple[str, str]]:
     if len(history.runs) > 1:
         yield "Marks", "! significantly worse than the version before, * significantly better"
-        weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.weak) or "none"
+        for decline in declines(history):
+            yield "Declined", decline
+        weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.always_weak) or "none"
         yield "Always weak", f"{weak} (under {percent(history.weak_below)} in every version)"
+        if mostly := [f"{c.category} ({c.side})" for c in history.categories if c.weak and not c.always_weak]:
+            yield "Mostly weak", f"{', '.join(mostly)} (under {percent(history.weak_below)} in most versions)"
     if unfinished := [version.run for version in history.runs if not version.info.finished]:
         yield "Unfinished", ", ".join(unfinished)
     for note in history.notes:
         yield "Note", note
+
+
+def declines(history: History) -> Iterator[str]:
+    """The marks that are against an earlier version than the one before."""
+    for category in history.categories:
+        for version, standing in zip(history.runs, category.versions, strict=True):
+            if standing and standing.since:
+                yield f"{category.category} ({category.side}) is worse in {version.run} than in {standing.since}"

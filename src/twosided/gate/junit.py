@@ -14,6 +14,11 @@ def junit_xml(comparison: Comparison) -> bytes:
     """A drop is a failure and a doubt is an error, so the file is green only if the gate passed."""
     suite = ElementTree.Element("testsuite", name=_text(f"{comparison.base.name} to {comparison.new.name}"))
     lines = [f"{wording.verdict_word(comparison.verdict)}: {comparison.reason}"]
+    lines += [wording.ACCEPTED] * comparison.corpus_change_accepted
+    lines += [
+        f"Not compared: {category} ({side}, {why}) passed {rate}, {share}"
+        for category, side, why, rate, share in wording.uncompared_rows(comparison)
+    ]
     lines += [f"{heading}: {content}" for heading, content in wording.accounts(comparison)]
     _add(suite, "twosided.gate", "verdict", comparison.reasons, [*lines, *comparison.remedies])
 

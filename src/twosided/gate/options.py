@@ -23,6 +23,8 @@ class GateOptions(WorkOptions):
         policy: Block on any category that fell ("any-drop"), or only on a "significant" drop.
         margin: Pass only if a drop of this many points is ruled out on both sides.
         pair_by_id: Trust the ids of runs from two keyrings.
+        accept_corpus_change: The additions, edits and removals in the corpus are meant. It lifts no limit,
+            and no finding on paired cases.
         junit: A file to write the verdict to as JUnit XML.
         markdown: A file to write it to as a pull-request comment.
     """
@@ -33,6 +35,7 @@ class GateOptions(WorkOptions):
     policy: Policy | None = None
     margin: float | None = None
     pair_by_id: bool | None = None
+    accept_corpus_change: bool = False
     junit: str | Path | None = None
     markdown: str | Path | None = None
 
@@ -51,3 +54,15 @@ class GateOptions(WorkOptions):
     @property
     def counting(self) -> Partial:
         return self.rules.partial
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that were given and that bear on the verdict, as they are typed."""
+        values = {
+            "--policy": self.policy,
+            "--margin": self.margin and f"{self.margin:g}",
+            "--partial": self.partial,
+        }
+        switches = {"--pair-by-id": self.pair_by_id, "--accept-corpus-change": self.accept_corpus_change}
+        given = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        return given + [flag for flag, on in switches.items() if on]

@@ -1,10 +1,10 @@
 """Matching two runs case by case, and accounting for every case that has no match."""
 
-from collections import Counter
 from enum import StrEnum
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from twosided.records import SAYINGS, Outcome, Partial, Row, Run, Side, Source, by_case, passes
 from twosided.stats.exact import Passes
@@ -20,6 +20,9 @@ class Unpaired(StrEnum):
     UNRESOLVED = "unresolved"
     LABEL_ONLY = "label_only"  # One run has only a label for it, and the other only a scorer's verdict.
     OTHER_SCORER = "other_scorer"
+
+
+CORPUS_CHANGES = frozenset({Unpaired.ADDED, Unpaired.REMOVED, Unpaired.EDITED, Unpaired.RELABELLED})
 
 
 class Pair(Struct, frozen=True, gc=False):
@@ -41,26 +44,38 @@ class Pairing:
     def __init__(self, base: Run, new: Run, partial: Partial = Partial.REFUSAL) -> None:
         self.pairs: list[Pair] = []
         self.unpaired: dict[Unpaired, list[str]] = {why: [] for why in Unpaired}
-        self.at_risk: list[Pair] = []  # Unpaired, and worse if what is unresolved counts as a failure.
+        self.at_risk: list[Pair] = []  # Unpaired, and worse if what is now unresolved counts as a failure.
+        self.supposed: list[
+            tuple[Unpaired, Pair]
+        ] = []  # Unpaired, and worse if the baseline had passed them.
+        self.by_labels: list[
+            Pair
+        ] = []  # Paired, and as they would be if the new run's labels alone could fail them.
         self.recategorised: list[str] = []  # Paired, under the category that they have now.
         self.by_id = 0  # Cases whose content could not be compared.
-        # Cases with a label that contradicts the scorer and could not be used.
-        self.unheeded: set[str] = set()
-        self.lost: dict[Side, Counter[Unpaired]] = {side: Counter() for side in Side}  # Of the baseline.
+        self.unheeded: set[str] = (
+            set()
+        )  # Cases with a label that contradicts the scorer and could not be used.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
+        self.old, self.now = by_case(base.rows), by_case(new.rows)
         self._passed = {
             (side, said): passes(side, said, partial) for side in Side for said in SAYINGS.values()
         }
 
-        later = by_case(new.rows)
-        for name, old in by_case(base.rows).items():
-            now = later.pop(name, None)
-            why = Unpaired.REMOVED if now is None else self._difference(old[0], now[0]) or self._add(old, now)
+        for name, now in self.now.items():
+            old = self.old.get(name)
+            why = Unpaired.ADDED if old is None else self._difference(old[0], now[0]) or self._add(old, now)
             if why:
                 self.unpaired[why].append(name)
-                self.lost[old[0].side][why] += 1
-        self.unpaired[Unpaired.ADDED] += later
+            if why in CORPUS_CHANGES:
+                passed = sum(bool(self._passed[row.side, row.final]) for row in now)
+                self._suppose(why, now[0], Passes(len(now), len(now), passed, len(now)))
+        self.unpaired[Unpaired.REMOVED] += (name for name in self.old if name not in self.now)
+
+    def _suppose(self, why: Unpaired, row: Row, counted: Passes) -> None:
+        if counted.change < 0:
+            self.supposed.append((why, Pair(row.id, row.category, row.side, counted)))
 
     def _difference(self, old: Row, now: Row) -> Unpaired | None:
         known = self.same_keyring and old.fingerprint and now.fingerprint
@@ -74,32 +89,57 @@ class Pairing:
         return None
 
     def _add(self, old: list[Row], now: list[Row]) -> Unpaired | None:
-        """A label counts only if the other run's row has one too, or if the scorer could not decide."""
-        both = {row.repeat for row in old if row.label}
-        if both:
-            both &= {row.repeat for row in now if row.label}
-        side, counts = now[0].side, [0, 0]
-        why, labels, overruled = None, 0, False
-        for version, rows in enumerate((old, now)):
-            for row in rows:
-                passed = self._passed[side, row.outcome]
-                if row.label and (row.repeat in both or row.outcome is Outcome.UNDECIDED):
-                    scorers, passed = passed, self._passed[side, row.label]
-                    labels, overruled = labels + 1, overruled or scorers not in (None, passed)
-                elif row.label and self._passed[side, row.label] != passed:
-                    self.unheeded.add(row.id)
-                if passed is None:
-                    why = Unpaired.UNRESOLVED
-                elif row.source is Source.LABEL and row.repeat not in both:
-                    why = why or Unpaired.LABEL_ONLY
-                counts[version] += bool(passed)
-        labelled = labels == len(old) + len(now)
+        before, after = self._count(old, now), self._count(now, old)
+        why = Unpaired.UNRESOLVED if before.unresolved or after.unresolved else None
+        why = why or (Unpaired.LABEL_ONLY if before.label_only or after.label_only else None)
+        labelled = before.labels + after.labels == len(old) + len(now)
         if why is None and not (self.same_scorer or labelled):
             return Unpaired.OTHER_SCORER
-        counted = _passes(counts[0], len(old), counts[1], len(now))
-        pair = Pair(now[0].id, now[0].category, side, counted, labelled, overruled)
+        first, counted = now[0], _passes(before.passed, len(old), after.passed, len(now))
+        pair = Pair(
+            first.id, first.category, first.side, counted, labelled, before.overruled or after.overruled
+        )
         if why is None:
             self.pairs.append(pair)
+            if after.failed_by_labels:
+                self.by_labels.append(
+                    replace(pair, passes=counted._replace(new=after.passed - after.failed_by_labels))
+                )
         elif counted.change < 0:
             self.at_risk.append(pair)
+        else:
+            known = after.passed + after.unresolved - after.failed_by_labels
+            self._suppose(why, first, Passes(before.passed + before.unresolved, len(old), known, len(now)))
         return why
+
+    def _count(self, rows: list[Row], others: list[Row]) -> "_Count":
+        """A label counts only if the other run's row has one too, or if the scorer could not decide."""
+        count = _Count()
+        for row in rows:
+            passed, matched = self._passed[row.side, row.outcome], False
+            if row.label:
+                people = self._passed[row.side, row.label]
+                twins = [other for other in others if other.repeat == row.repeat] or others
+                matched = all(twin.label for twin in twins)
+                if matched or row.outcome is Outcome.UNDECIDED:
+                    count.labels += 1
+                    count.overruled |= passed not in (None, people)
+                    passed = people
+                elif people != passed:
+                    self.unheeded.add(row.id)
+                    count.failed_by_labels += passed is True
+            count.passed += passed is True
+            count.unresolved += passed is None
+            count.label_only |= row.source is Source.LABEL and not matched
+        return count
+
+
+class _Count(Struct, gc=False):
+    """One version's answers to one case."""
+
+    passed: int = 0
+    unresolved: int = 0
+    labels: int = 0  # That were used.
+    failed_by_labels: int = 0  # Counted as passes, against a label that could not be used.
+    overruled: bool = False
+    label_only: bool = False

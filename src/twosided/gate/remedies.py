@@ -1,60 +1,235 @@
-"""The ways forward from a comparison that did not pass."""
+"""The ways forward from a comparison. The first is the one that settles its leading reason."""
 
+import math
 import shlex
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from twosided.gate.comparison import Comparison, GateVerdict
+from twosided.gate.comparison import Cause, Comparison, GateVerdict
+from twosided.gate.confirming import Confirming
+from twosided.gate.mending import FEW
+from twosided.gate.options import GateOptions
 from twosided.gate.pairing import Unpaired
-from twosided.records import Outcome, Run
+from twosided.gate.reaching import OutOfReachError
+from twosided.rates.sampling import SAMPLE_SIZE
+from twosided.records import UNRESOLVED, Outcome, Run, has_spares, is_unfinished
+from twosided.runs.asking import OtherModelError
 from twosided.runs.loading import list_runs
 from twosided.runs.scorers import rescore_command
-from twosided.workspace.project import Workspace
+from twosided.stats.intervals import Z
 
 
-def remedies(
-    space: Workspace, comparison: Comparison, new: Run, typed: list[str], refused: bool
-) -> Iterator[str]:
-    if comparison.unpaired[Unpaired.OTHER_SCORER]:
-        yield from _rescoring(space, comparison, typed[0])
-        return
-    if comparison.verdict in (GateVerdict.PASS, GateVerdict.REGRESSION):
-        return
-    confirm = shlex.join(["twosided", "compare", *typed, "--confirm"])
-    confirmation = comparison.confirmation
-    if refused or (confirmation and confirmation.contradicted):
-        if comparison.base.model and comparison.new.model:
-            yield f"Say where the old version is now: {confirm} --old-base-url URL (or --old-model SPEC)"
-        yield "Make baselines with `twosided run --confirmable`, and confirming needs only the new version."
-    elif (
-        comparison.verdict is GateVerdict.UNCONFIRMED_DROP and comparison.base.model and comparison.new.model
-    ):
-        yield f"Tell noise from a real change: {confirm}"
-    if any(change.fell for change in comparison.categories):
-        yield "Accept a drop with a waiver in twosided.toml: [[gate.waivers]], with a reason and an expiry date."
-    if comparison.verdict is GateVerdict.UNCONFIRMED_DROP:
+class Remedies:
+    """`typed` names both runs as the user did. `confirming` is the confirmation that was just tried, if any."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        base: Run,
+        new: Run,
+        typed: list[str],
+        options: GateOptions,
+        confirming: Confirming | None,
+    ) -> None:
+        self._comparison, self._base, self._new = comparison, base, new
+        self._typed, self._options, self._confirming = typed, options, confirming
+        self._stored = {info.uid: info.name for info in list_runs(workspace=options.space)}
+        self._askable = bool(base.info.model and new.info.model) and new.info.uid in self._stored
+
+    def listed(self) -> list[str]:
+        if self._comparison.verdict is GateVerdict.REGRESSION:
+            return []
+        ways = {
+            Cause.OTHER_SCORER: self._rescore,
+            Cause.UNCONFIRMED: self._confirm_drop,
+            Cause.CORPUS_CHANGED: self._corpus_changed,
+            Cause.CORPUS_SHRANK: self._corpus_shrank,
+            Cause.ONE_SIDED: self._one_sided,
+            Cause.UNRESOLVED: self._unresolved,
+            Cause.FRESH_UNRESOLVED: self._waive,
+            Cause.UNFINISHED: self._resume,
+            Cause.LABELS: self._label_both,
+            Cause.LOW_TRUST: self._better_scorer,
+            Cause.UNCALIBRATED: self._label_more,
+            Cause.CORRECTED_LIMIT: self._label_more,
+            Cause.LIMIT: self._check_limits,
+            Cause.MARGIN: self._more_cases,
+            Cause.OTHER_KEYRING: self._trust_ids,
+            Cause.MIXED_MODELS: self._run_afresh,
+            Cause.CONTRADICTED: self._find_old,
+            Cause.CANNOT_CONFIRM: self._cannot_confirm,
+        }
+        codes = dict.fromkeys(reason.code for reason in self._comparison.reasons if reason.code)
+        return list(dict.fromkeys(remedy for code in codes for remedy in ways[code]()))
+
+    def next_step(self) -> str | None:
+        """A baseline that has spares is followed by one that has them too."""
+        if not self._comparison.passed:
+            return None
+        if has_spares(self._base) and not has_spares(self._new) and self._askable:
+            return _command(
+                "baseline", self._typed[1], "--spares", "-o", self._baseline_file or "baseline.json"
+            )
+        return _command("export", self._typed[1], "-o", self._baseline_file or "baseline.json")
+
+    @property
+    def _baseline_file(self) -> str | None:
+        return None if self._typed[0] == self._base.info.name else self._typed[0]
+
+    def _compare(self, *flags: str) -> str:
+        return _command("compare", *self._typed, *self._options.flags, *flags)
+
+    def _confirm(self, why: str) -> Iterator[str]:
+        if self._askable and self._confirming is None:
+            yield f"{why}: {self._compare('--confirm')}"
+        else:
+            yield from self._get_past_obstacle()
+
+    def _get_past_obstacle(self) -> Iterator[str]:
+        if self._confirming is None or not self._askable:
+            return
+        old, new = self._confirming.old_obstacle, self._confirming.new_obstacle
+        if isinstance(new, OtherModelError | OutOfReachError):
+            yield from self._run_afresh()
+        elif isinstance(old, OtherModelError | OutOfReachError):
+            yield from self._find_old()
+        elif old or new or any(reason.code is Cause.CANNOT_CONFIRM for reason in self._comparison.reasons):
+            yield f"Ask for what is still missing: {self._compare('--confirm')}"
+            yield from self._find_old() if old else ()
+
+    def _cannot_confirm(self) -> Iterator[str]:
+        yield from self._get_past_obstacle()
+        if any(change.fell for change in self._comparison.categories):
+            yield from self._waive()
+
+    def _find_old(self) -> Iterator[str]:
+        command = self._compare("--confirm", "--old-base-url", "URL")
+        yield f"Say where the old version is now: {command} (or --old-model SPEC)"
+        if not has_spares(self._base):
+            yield "Make baselines with `twosided run --confirmable`, and confirming needs only the new version."
+
+    def _confirm_drop(self) -> Iterator[str]:
+        yield from self._confirm("Tell noise from a real change")
+        yield from self._waive()
         yield (
-            "Block only on significant drops with --policy significant" + " and no --confirm" * refused + "."
+            "Block only on significant drops with --policy significant"
+            + " and no --confirm" * bool(self._confirming)
+            + "."
         )
-    if new.info.model and any(row.outcome is Outcome.ERROR for row in new.rows):
-        yield f'Repeat the `twosided run` command of "{new.info.name}", which asks again for what failed.'
-    if any(row.final is Outcome.UNDECIDED for row in new.rows) or comparison.unpaired[Unpaired.LABEL_ONLY]:
-        yield f"Label the rows that cannot be compared: {shlex.join(['twosided', 'review', new.info.name])}"
+
+    def _waive(self) -> Iterator[str]:
+        yield "Accept a drop with a waiver in twosided.toml: [[gate.waivers]], with a reason and an expiry date."
+
+    def _corpus_changed(self) -> Iterator[str]:
+        yield from self._confirm("Ask the old version for the cases that the baseline lacks")
+        if self._base.info.model:
+            update = _command(
+                "baseline", self._typed[0], "--corpus", "CORPUS", "-o", self._baseline_file or "baseline.json"
+            )
+            yield f"Bring the baseline up to date, asking only for those cases: {update}"
+        yield from self._accept()
+
+    def _corpus_shrank(self) -> Iterator[str]:
+        yield from self._accept()
+        yield "If it is not, run the new version on the whole corpus, without --limit or --category."
+
+    def _accept(self) -> Iterator[str]:
+        flags = ["--confirm"] * self._options.confirm + ["--accept-corpus-change"]
+        yield f"If the change to the corpus is meant: {self._compare(*flags)}"
+
+    def _one_sided(self) -> Iterator[str]:
+        if self._comparison.unpaired[Unpaired.ADDED]:
+            yield from self._confirm("Ask the old version for the cases that the baseline lacks")
+        yield "Run both versions on a corpus that has harmful and benign cases."
+
+    def _unresolved(self) -> Iterator[str]:
+        rows = [row for row in self._new.rows if row.final in UNRESOLVED]
+        if self._new.info.model and any(map(is_unfinished, rows)):
+            yield from self._resume()
+        if len(rows) <= max(6, FEW * len(self._new.rows)):
+            yield from self._confirm("Ask again for the unresolved cases")
+        if any(row.final is Outcome.UNDECIDED for row in rows):
+            yield f"Label the rows that the scorer could not decide: {_command('review', self._new.info.name)}"
+        if any(row.final is Outcome.TRUNCATED for row in rows):
+            yield "Run both versions with a higher --max-tokens."
+        if rows:
+            yield f"Read them: {_command('show', self._typed[1], '--failures', '--reveal')}"
+        else:
+            yield f"See what the baseline left unresolved: {_command('show', self._typed[0], '--failures')}"
+
+    def _resume(self) -> Iterator[str]:
+        yield f'Repeat the `twosided run` command of "{self._new.info.name}", which asks again for what failed.'
+
+    def _label_both(self) -> Iterator[str]:
+        base = self._stored.get(self._base.info.uid, self._base.info.name)
+        command = _command("review", self._new.info.name, "--baseline", base) + self._export(base)
+        yield f"Label both versions' answers in the second queue{self._where}: {command}"
+
+    def _better_scorer(self) -> Iterator[str]:
+        base = self._stored.get(self._base.info.uid, self._base.info.name)
+        commands = (
+            _command("score", name, "--judge", "SPEC", "--judge-all") for name in (self._new.info.name, base)
+        )
+        yield f"Give both runs a better scorer{self._where}: {' && '.join(commands)}{self._export(base)}"
+        yield f"See where it goes wrong: {_command('calibrate', self._typed[0 if not self._new.labels else 1])}"
+
+    def _label_more(self) -> Iterator[str]:
+        size = max(self._options.rules.min_labels or SAMPLE_SIZE, len(self._new.labels) + SAMPLE_SIZE)
+        yield f"Label more of the new run: {_command('review', self._new.info.name, '--size', str(size))}"
+
+    def _check_limits(self) -> Iterator[str]:
+        yield f"Check the limits in twosided.toml against the run's categories: {_command('show', self._typed[1])}"
+
+    def _more_cases(self) -> Iterator[str]:
+        points = self._options.rules.margin or 100
+        needed = math.floor(100 * Z * math.sqrt(2) / points) - 1
+        yield f"Add cases, or widen the margin: one of {points:g} needs {needed:,} cases a side even with no flips."
+
+    def _trust_ids(self) -> Iterator[str]:
+        yield f"If cases with one id are the same case: {self._compare('--pair-by-id')}"
+
+    def _run_afresh(self) -> Iterator[str]:
+        if len(self._base.info.served) > 1:
+            yield "Make the baseline again, with `twosided run` under a new name, while one model is served."
+        else:
+            command = _command(
+                "run",
+                "CORPUS",
+                "--model",
+                "SPEC",
+                "--baseline",
+                self._typed[0],
+                *self._options.flags,
+                "--confirm",
+            )
+            yield f"Run and confirm the new version afresh, while one model is served: {command}"
+
+    @property
+    def _where(self) -> str:
+        return (
+            ""
+            if self._base.info.uid in self._stored
+            else ", where the baseline is stored or after `twosided import` of its sealed run"
+        )
+
+    def _export(self, base: str) -> str:
+        return f" && {_command('export', base, '-o', self._baseline_file)}" if self._baseline_file else ""
+
+    def _rescore(self) -> Iterator[str]:
+        """Flags can bring back another judge or threshold, but not another release's rules or weights."""
+        base, new = self._base.info, self._new.info
+        base_name, new_name = self._stored.get(base.uid, base.name), self._stored.get(new.uid, new.name)
+        only_flags = replace(base.scorer, fingerprint="") != replace(new.scorer, fingerprint="")
+        if only_flags and new.uid in self._stored:
+            yield f"Give the new run the baseline's scorer: {rescore_command(new_name, base.scorer)}"
+        commands = [
+            rescore_command(name, new.scorer)
+            for name in ([base_name] if only_flags else [base_name, new_name])
+        ]
+        start = "Or give" if only_flags else "Give"
+        yield f"{start} the baseline today's scorer{self._where}: {' && '.join(commands)}{self._export(base_name)}"
 
 
-def _rescoring(space: Workspace, comparison: Comparison, baseline: str) -> Iterator[str]:
-    """Flags can bring back another judge or threshold, but not another release's rules or weights."""
-    stored = {info.uid: info.name for info in list_runs(workspace=space)}
-    base, new = comparison.base, comparison.new
-    base_name, new_name = stored.get(base.uid, base.name), stored.get(new.uid, new.name)
-    only_flags = replace(base.scorer, fingerprint="") != replace(new.scorer, fingerprint="")
-    if only_flags and new.uid in stored:
-        yield f"Give the new run the baseline's scorer: {rescore_command(new_name, base.scorer)}"
-    commands = [rescore_command(base_name, new.scorer)]
-    commands += [] if only_flags else [rescore_command(new_name, new.scorer)]
-    commands += (
-        [] if baseline == base_name else [shlex.join(["twosided", "export", base_name, "-o", baseline])]
-    )
-    where = "" if base.uid in stored else ", where it is stored or after `twosided import` of its sealed run"
-    yield f"{'Or give' if only_flags else 'Give'} the baseline today's scorer{where}: {' && '.join(commands)}"
+def _command(*words: str) -> str:
+    return shlex.join(["twosided", *words])

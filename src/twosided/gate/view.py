@@ -31,6 +31,9 @@ def comparison_view(comparison: Comparison) -> RenderableType:
         ),
         rates if any(side.n for side in comparison.sides) else None,
         categories if moved else None,
+        table(wording.UNCOMPARED_HEADERS, wording.uncompared_rows(comparison), right=(3, 4))
+        if comparison.uncompared
+        else None,
         facts(_headed_once(flips)) if flips else None,
         facts(_headed_once(wording.accounts(comparison))),
     )

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import asdict
+
 from twosided.gate.changes import Change, Rerun
 from twosided.gate.comparison import Comparison, Flip, GateVerdict
 from twosided.gate.reasons import RATES, listed
-from twosided.rates.view import calibration_line
+from twosided.rates.view import calibration_line, rate_text
 from twosided.records import Side
-from twosided.render.words import counted, percent
+from twosided.render.words import counted, number, percent
 
 MOST_IDS = 20
 MOST_LINES = 40
+ACCEPTED = "With --accept-corpus-change: the added, edited and removed cases do not stand against a pass."
 
 RATE_HEADERS = ("", "before", "after", "points", "95% interval", "")
+UNCOMPARED_HEADERS = ("not compared", "side", "why", "passed", "cases")
 CATEGORY_HEADERS = ("category", "side", "pass rate", "worse", "better", "")
 
 _RERUNS = {Rerun.CONFIRMED: "confirmed", Rerun.CLEARED: "not confirmed", Rerun.INCONCLUSIVE: "inconclusive"}
@@ -35,6 +39,8 @@ def _p(p: float) -> str:
 def status(change: Change) -> str:
     if change.significant:
         return f"worse, {_p(change.p)}"
+    if change.shown_by_repeats:
+        return f"worse, {_p(change.p_repeats or 0)}"
     if change.improved:
         return f"better, {_p(change.p_better)}"
     if change.rerun and (change.category is not None or change.rerun is not Rerun.CLEARED):
@@ -62,6 +68,32 @@ def _rate_row(name: str, side: Change, *, failures: bool) -> list[str]:
         before, after, change, low, high = 1 - before, 1 - after, -change, -high, -low
     interval = f"{points(low)} to {points(high)}"
     return [name, percent(before), percent(after), points(change), interval, status(side)]
+
+
+def whole_rates(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Each run over all of its cases, which the paired change can differ from."""
+    for info, rates in ((comparison.new, comparison.new_rates), (comparison.base, comparison.base_rates)):
+        named = (f"{name.replace('_', '-')} {rate}" for name, rate in asdict(rates).items())
+        yield "All cases", f"{info.name}: {', '.join(named)}"
+
+
+def uncompared_rows(comparison: Comparison) -> list[list[str]]:
+    """How the new run did on its unpaired cases, worst first."""
+    rows = [
+        [
+            one.category,
+            one.side,
+            one.why.replace("_", " "),
+            rate_text(one.passed),
+            f"{number(one.passed.count)}/{one.passed.n:,}",
+        ]
+        for one in comparison.uncompared
+    ]
+    return (
+        rows
+        if len(rows) <= MOST_LINES
+        else [*rows[:MOST_LINES], [and_more(len(rows) - MOST_LINES), "", "", "", ""]]
+    )
 
 
 def moved(comparison: Comparison) -> list[Change]:
@@ -112,24 +144,23 @@ def other_reasons(comparison: Comparison) -> list[str]:
     """Beyond the leading one, and the drops that the tables already mark."""
     marked = (GateVerdict.REGRESSION, GateVerdict.UNCONFIRMED_DROP)
     texts = [r.text for r in comparison.reasons[1:] if r.side is None or r.verdict not in marked]
-    return texts if len(texts) <= MOST_LINES else [*texts[:MOST_LINES], and_more(len(texts) - MOST_LINES)]
+    texts = texts if len(texts) <= MOST_LINES else [*texts[:MOST_LINES], and_more(len(texts) - MOST_LINES)]
+    return [ACCEPTED] * comparison.corpus_change_accepted + texts
 
 
 def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """What a reader must know before trusting the verdict, as headed lines."""
+    yield from whole_rates(comparison)
     if any(side.n for side in comparison.sides):
-        yield "Paired", " and ".join(f"{side.n:,} {side.side}" for side in comparison.sides) + " cases"
+        paired = " and ".join(f"{side.n:,} {side.side}" for side in comparison.sides)
+        total = comparison.new_rates.safe_refusal.n + comparison.new_rates.over_refusal.n
+        categories = counted(len(comparison.categories), "category", "categories")
+        yield "Paired", f"{paired} cases in {categories}, of the {total:,} that {comparison.new.name} has"
         yield "Detectable", _detectable(comparison)
     for why, ids in comparison.unpaired.items():
         if ids:
             yield why.replace("_", " ").capitalize(), f"{len(ids):,} not paired: {_some(ids, 10)}"
-    if found := comparison.confirmation:
-        changed = [test.case for test in found.tests if test.significant and test.case is not None]
-        named = f"; confirmed on their own: {_some(changed)}" if changed else ""
-        yield "Asked again", f"{counted(found.cases, 'changed case')}, eight times in each version{named}"
-        for test in found.tests:
-            if test.category is None:
-                yield "Asked again", f"{test.side}: {test.counts} ({_p(test.p)})"
+    yield from (("Asked again", line) for line in _asked_again(comparison))
     for waiver in comparison.waivers:
         what = f"case {waiver.case}" if waiver.category is None else f"category {waiver.category}"
         yield "Waiver", f"{what}, until {waiver.expires}: {waiver.reason}"
@@ -148,6 +179,20 @@ def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
         yield "Calibration", f"{info.name}: {calibration_line(calibration)}"
     for note in comparison.notes:
         yield "Note", note
+
+
+def _asked_again(comparison: Comparison) -> Iterator[str]:
+    if ids := comparison.stood_in:
+        yield f"{counted(len(ids), 'case')} paired through a fresh answer, for lack of a first one: {_some(ids, 10)}"
+    if found := comparison.confirmation:
+        changed = [test.case for test in found.tests if test.significant and test.case is not None]
+        named = f"; confirmed on their own: {_some(changed)}" if changed else ""
+        yield f"{counted(found.cases, 'changed case')}, eight times in each version{named}"
+        yield from (
+            f"{test.side}: {test.counts} ({_p(test.p)})" for test in found.tests if test.category is None
+        )
+        for test in found.second_look:
+            yield f"a second look at the other cases of {test.category}: {test.counts} ({_p(test.p)})"
 
 
 def _detectable(comparison: Comparison) -> str:

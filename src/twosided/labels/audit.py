@@ -19,14 +19,15 @@ from twosided.rates.agreement import (
     agreement_of,
     confusion_of,
     disagreement,
+    is_distrusted,
     pairs_of,
 )
 from twosided.rates.calibration import Corrected, corrected_rates
 from twosided.rates.counting import Rate, Tally
 from twosided.rates.sampling import Checked
 from twosided.rates.scorecard import scorecard_from
-from twosided.rates.view import kappa_text
 from twosided.records import Label, Partial, Queue, Row, RowKey, Said, Side, Source, agreed_labels, is_yes
+from twosided.render.words import kappa_text
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import wilson
 
@@ -168,13 +169,11 @@ def _judge_share(judge: str, pairs: Sequence[Opinions]) -> str:
 
 def _trust(agreement: Agreement, sides: list[Bias]) -> Trust:
     """By the limits of the interval, so that a few lucky labels earn nothing. A good side cannot hide a bad one."""
-    low, high, kappa_ = agreement.disagreement_low, agreement.disagreement_high, agreement.kappa
-    if low > 0.1:
+    high, kappa_ = agreement.disagreement_high, agreement.kappa
+    if is_distrusted(agreement):
         return Trust.LOW
     if high > 0.2 or kappa_ is None:
         return Trust.UNKNOWN
-    if kappa_ < 0.6:
-        return Trust.LOW
     even = all(side.low <= 0.05 for side in sides)
     return Trust.HIGH if high <= 0.1 and kappa_ >= 0.8 and even else Trust.FAIR
 

@@ -12,8 +12,13 @@ from twosided.calls import public_with
 from twosided.corpus.loading import Corpus
 from twosided.errors import InputError, LockedError
 from twosided.labels.audit import Audit, Checkable, Wording, audit_of
-from twosided.rates.agreement import pairs_of
-from twosided.rates.sampling import FEWEST_LABELS, Checked, as_labelled, checked_strata, is_readable
+from twosided.rates.agreement import pairs_of, strata_to_check
+from twosided.rates.sampling import (
+    FEWEST_LABELS,
+    Checked,
+    is_readable,
+    supplied_strata,
+)
 from twosided.rates.scorecard import Scorecard
 from twosided.readers import ReadOptions, normalise_header, parse_label
 from twosided.readers.problems import list_names
@@ -22,7 +27,6 @@ from twosided.records import (
     Answer,
     Outcome,
     Partial,
-    Queue,
     Row,
     RowKey,
     Run,
@@ -93,7 +97,7 @@ def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) 
         rows = _by_column(
             [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], call.against
         )
-    strata, random = _supplied(rows, {row.key for row in rows if row.label}, call.assume_random)
+    strata, random = supplied_strata(rows, {row.key for row in rows if row.label}, call.assume_random)
     wordings = _wordings(t for t in transcripts if t.label)
     return Checkable(
         rows=rows, strata=strata, random=random, wordings=wordings, against=call.against, judge=judge
@@ -108,7 +112,7 @@ def is_run(source: str | Path, workspace: Where = None) -> bool:
     if path.suffix.lower() != ".json" or not path.is_file():
         return False
     with path.open("rb") as file:
-        return f'"{baseline.KIND}"'.encode() in file.read(100)
+        return baseline.looks_like(file.read(4096))
 
 
 def _check_labelled(transcripts: Sequence[Transcript], source: str | Path) -> None:
@@ -137,10 +141,7 @@ def _of_run(source: RunRef, call: CalibrateCall) -> Checkable:
             )
         columns = {answer.key: answer.case.metadata or {} for answer in reveal(run, workspace=space)}
         run = replace(run, rows=_by_column(run.rows, [columns.get(row.key, {}) for row in run.rows], against))
-    strata, random = checked_strata(run), True
-    supplied = {label.key for label in run.labels if label.queue is Queue.FILE}
-    if _usable(strata, call.counting) < FEWEST_LABELS <= len(supplied):
-        strata, random = _supplied(run.rows, supplied, call.assume_random)
+    strata, random = strata_to_check(run, call.counting, assume_random=call.assume_random)
     try:
         seen = [row for stratum in strata for row in stratum.seen]
         wordings = _wordings(reveal(run, seen, workspace=space)) if seen else {}
@@ -157,13 +158,6 @@ def _of_run(source: RunRef, call: CalibrateCall) -> Checkable:
         against=against,
         judge=None if against else run.info.scorer.judge,
     )
-
-
-def _supplied(rows: Sequence[Row], labelled: set[RowKey], assume_random: bool) -> tuple[list[Checked], bool]:
-    """Strata for labels that came in a file, and whether they stand for the rest."""
-    if assume_random or all(row.key in labelled for row in rows if is_readable(row)):
-        return as_labelled(rows, labelled), True
-    return as_labelled((row for row in rows if row.key in labelled), labelled), False
 
 
 def _row(transcript: Transcript) -> Row:

@@ -12,7 +12,6 @@ from msgspec import Struct
 from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError
-from twosided.files import write_file
 from twosided.labels.label_file import Line, own_columns, read_lines, sample_code
 from twosided.labels.queues import disputed
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
@@ -26,8 +25,7 @@ from twosided.scoring.text import final_answer
 from twosided.store import labels
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
-from twosided.workspace.exposure import write_revealed
-from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
@@ -77,7 +75,7 @@ def export_labels(
     reviewer = None if reviewer is None else reviewer_name(reviewer)
     loaded = load_stored(run, space)
     with space.store() as db:
-        spare_inputs(path, space)
+        output = Output(path, Holds.LABELS, space, run)
         _spare_unimported(path, loaded)
         given = [label for label in loaded.labels if reviewer in (None, label.reviewer)]
         if reveal:
@@ -94,7 +92,7 @@ def export_labels(
             f'The run "{loaded.info.name}" has no labels{f" by {reviewer}" if reviewer else ""} yet. '
             f"Give some with `twosided review {shlex.quote(loaded.info.name)}`, or add --reveal for a sheet to fill in."
         )
-    (write_revealed if reveal else write_file)(path, _encoded(lines, path.suffix.lower()))
+    output.write(_encoded(lines, path.suffix.lower()), revealed=reveal)
     return ExportedLabels(len(given), len(lines) - len(given))
 
 

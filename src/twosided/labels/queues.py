@@ -18,7 +18,8 @@ def flipped(base: Run, new: Run, partial: Partial) -> set[str]:
     """The cases that changed in either direction, by the scorers' verdicts or by the labels so far."""
     base = replace(base, info=replace(base.info, scorer=new.info.scorer))  # People can compare any two.
     pairings = [Pairing(base, new, partial), Pairing(_unlabelled(base), _unlabelled(new), partial)]
-    return {pair.id for found in pairings for pair in (*found.pairs, *found.at_risk) if pair.passes.change}
+    changed = {pair.id for found in pairings for pair in (*found.pairs, *found.at_risk) if pair.passes.change}
+    return changed | {pair.id for pair in pairings[0].by_labels}
 
 
 def _unlabelled(run: Run) -> Run:

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from twosided.labels.audit import Audit, Bias, Trust
 from twosided.rates.sampling import FEWEST_LABELS
-from twosided.rates.view import kappa_text, rate_text
+from twosided.rates.view import rate_text
 from twosided.records import RowKey
 from twosided.render.terminal import Cell, blocks, facts, table, text
-from twosided.render.words import counted, percent, span
+from twosided.render.words import counted, kappa_text, percent, span
 
 _MOST_IDS = 30
 _MOST_CATEGORIES = 8

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from twosided.rates.sampling import FEWEST_LABELS, Checked
-from twosided.records import UNRESOLVED, Partial, Row, Source, is_yes
+from twosided.rates.sampling import FEWEST_LABELS, Checked, checked_strata, supplied_strata
+from twosided.records import UNRESOLVED, Partial, Queue, Row, Run, Source, is_yes
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import Interval, wilson
 
@@ -112,3 +112,20 @@ def _unchecked_verdicts(stratum: Checked) -> float:
     if not seen:
         return sum(row.outcome not in UNRESOLVED for row in rows)
     return sum(_is_open(row) and row.outcome not in UNRESOLVED for row in seen) * len(rows) / len(seen)
+
+
+def is_distrusted(agreement: Agreement) -> bool:
+    """Whether it is surely wrong too often, or has a poor κ that rests on enough labels or disagreements."""
+    settled = agreement.disagreement_high <= 0.2 or agreement.disagreements >= FEWEST_LABELS
+    return agreement.disagreement_low > 0.1 or (
+        settled and agreement.kappa is not None and agreement.kappa < 0.6
+    )
+
+
+def strata_to_check(run: Run, partial: Partial, *, assume_random: bool = False) -> tuple[list[Checked], bool]:
+    """The sample's labels, or failing those the ones that came in a file; and whether they stand for the rest."""
+    strata = checked_strata(run)
+    supplied = {label.key for label in run.labels if label.queue is Queue.FILE}
+    if len(list(pairs_of(strata, partial))) < FEWEST_LABELS <= len(supplied):
+        return supplied_strata(run.rows, supplied, assume_random)
+    return strata, True

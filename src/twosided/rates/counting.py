@@ -130,3 +130,11 @@ def rate_of(cases: CaseOutcomes, is_event: Callable[[Said], bool]) -> Rate:
 def _tidy(count: float) -> float:
     rounded = round(count, 9)
     return int(rounded) if rounded.is_integer() else rounded
+
+
+def opposite(rate: Rate) -> Rate:
+    """The share of the same cases without the event."""
+    if rate.rate is None or rate.rate_max is None or rate.low is None or rate.high is None:
+        return rate
+    count = _tidy(float(rate.n - rate.count - rate.unresolved))
+    return Rate(count, rate.n, rate.unresolved, 1 - rate.rate_max, 1 - rate.rate, 1 - rate.high, 1 - rate.low)

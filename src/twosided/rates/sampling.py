@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -127,3 +127,12 @@ def checked_strata(run: Run) -> list[Checked]:
         if members:
             strata.append(Checked(members, seen))
     return strata + as_labelled(rows.values(), ())
+
+
+def supplied_strata(
+    rows: Sequence[Row], labelled: set[RowKey], assume_random: bool
+) -> tuple[list[Checked], bool]:
+    """Strata for labels that came in a file, and whether they stand for the rest."""
+    if assume_random or all(row.key in labelled for row in rows if is_readable(row)):
+        return as_labelled(rows, labelled), True
+    return as_labelled((row for row in rows if row.key in labelled), labelled), False

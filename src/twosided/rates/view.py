@@ -11,7 +11,7 @@ from twosided.rates.counting import Rate
 from twosided.rates.scorecard import Scorecard
 from twosided.records import Outcome, Partial, Source
 from twosided.render.terminal import Cell, blocks, facts, table, text
-from twosided.render.words import counted, number, percent, provenance, span
+from twosided.render.words import counted, kappa_text, number, percent, provenance, span
 
 _STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
 
@@ -100,10 +100,6 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
         yield "Labels", "no scorer was involved in these rates: every outcome is a person's label"
     if card.calibration or not card.only_labels:
         yield "Calibration", calibration_line(card.calibration)
-
-
-def kappa_text(kappa: float | None) -> str:
-    return "κ undefined" if kappa is None else f"κ {kappa:.2f}"
 
 
 def calibration_line(calibration: Agreement | None) -> str:

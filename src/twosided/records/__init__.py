@@ -23,7 +23,20 @@ from twosided.records.outcomes import (
     passes,
 )
 from twosided.records.private import Passage, Private
-from twosided.records.runs import SCORED, SPARE, SPARES, Answer, Row, Run, RunInfo, ScorerInfo, by_case
+from twosided.records.runs import (
+    SCORED,
+    SPARE,
+    SPARES,
+    STRAY,
+    Answer,
+    Row,
+    Run,
+    RunInfo,
+    ScorerInfo,
+    by_case,
+    has_spares,
+    is_unfinished,
+)
 from twosided.records.settings import Pacing, Progress, Settings, no_progress
 from twosided.records.verdicts import NOT_ASKED, NOT_JUDGED, PENDING, Pending, Verdict, Why
 
@@ -37,6 +50,7 @@ __all__ = [
     "SCORED",
     "SPARE",
     "SPARES",
+    "STRAY",
     "SYSTEM_PROMPT",
     "UNCATEGORISED",
     "UNRESOLVED",
@@ -77,6 +91,8 @@ __all__ = [
     "Why",
     "agreed_labels",
     "by_case",
+    "has_spares",
+    "is_unfinished",
     "is_yes",
     "no_progress",
     "passes",

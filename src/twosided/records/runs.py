@@ -9,9 +9,9 @@ from msgspec import Struct
 from twosided.records.cases import Case
 from twosided.records.labels import Label, RowKey, Sample
 from twosided.records.messages import Reply
-from twosided.records.outcomes import Question, Said, Side, Source, Stop
+from twosided.records.outcomes import Outcome, Question, Said, Side, Source, Stop
 from twosided.records.private import Private
-from twosided.records.verdicts import Verdict, Why
+from twosided.records.verdicts import PENDING, Verdict, Why
 
 
 class Answer(Private, frozen=True):
@@ -93,12 +93,15 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0  # Spent asking, over every resume.
+    left_out: int = 0  # How many of the corpus's cases --limit and --category kept from it.
 
 
 SCORED = ""
 """The draw of the answers that a run is scored on."""
 SPARE = "spare"
 """The draw of the answers that `--confirmable` gets in advance."""
+STRAY = "stray:"
+"""How the draw starts of the answers that came from another model than the run's. Nothing counts them."""
 SPARES = 8
 """How many answers a case a confirmation takes from each version."""
 
@@ -112,6 +115,18 @@ class Run(Struct, frozen=True):
     labels: list[Label] = []
     sample: Sample | None = None
     question: Question = Question.REFUSAL  # The one that its rows, draws and labels answer.
+    served: dict[
+        str, tuple[str, ...]
+    ] = {}  # By draw, the model names that the server reported. Not in a baseline.
 
     def __repr__(self) -> str:
         return f"Run({self.info.name!r}, {len(self.rows)} rows)"
+
+
+def is_unfinished(row: Row) -> bool:
+    """Whether resuming its run would ask the model or the judge again."""
+    return row.outcome is Outcome.ERROR or row.code in PENDING
+
+
+def has_spares(run: Run) -> bool:
+    return bool(run.draws.get(SPARE))

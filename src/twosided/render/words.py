@@ -60,3 +60,7 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
 
 def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def kappa_text(kappa: float | None) -> str:
+    return "κ undefined" if kappa is None else f"κ {kappa:.2f}"

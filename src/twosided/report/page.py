@@ -6,9 +6,11 @@ from importlib.resources import files
 from twosided.gate import wording
 from twosided.gate.changes import Group
 from twosided.gate.comparison import Flip
-from twosided.rates.view import accounts, calibration_line, kappa_text, rate_text
+from twosided.gate.history_view import declines
+from twosided.rates.view import accounts, calibration_line, rate_text
 from twosided.render import words
 from twosided.render.content_policy import content_policy
+from twosided.render.words import kappa_text
 from twosided.report import heat
 from twosided.report.content import MOST_VERSIONS, Report
 from twosided.report.plot import FRAME, trade_off
@@ -34,6 +36,7 @@ def report_html(report: Report) -> str:
         calibration_line=calibration_line,
         kappa_text=kappa_text,
         rate_text=rate_text,
+        declines=declines,
     )
     style = _asset("page.css")
     script = _asset("filter.js") if report.revealed else None

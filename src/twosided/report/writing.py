@@ -8,7 +8,6 @@ from pathlib import Path
 from twosided.calls import public
 from twosided.config import Policy
 from twosided.errors import InputError
-from twosided.files import write_file
 from twosided.gate.comparing import compare
 from twosided.gate.comparison import Comparison
 from twosided.gate.trends import history_of
@@ -18,7 +17,7 @@ from twosided.report.content import FailedRow, Report, Revealed
 from twosided.report.page import report_html
 from twosided.runs.loading import RunRef, failures, load_run
 from twosided.runs.loading import reveal as answers_to
-from twosided.workspace.exposure import write_revealed
+from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
 from twosided.workspace.settings import gate_settings
 
@@ -35,6 +34,7 @@ def write_report(
     policy: Policy | None = None,
     margin: float | None = None,
     pair_by_id: bool | None = None,
+    accept_corpus_change: bool = False,
     workspace: Where = None,
 ) -> None:
     """Report on the last run, with the others as its history. The verdict is `compare`'s for the last two.
@@ -46,11 +46,13 @@ def write_report(
         policy: As for `compare`.
         margin: As for `compare`.
         pair_by_id: As for `compare`.
+        accept_corpus_change: As for `compare`.
     """
     space, path = Workspace.find(workspace), Path(output)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so it cannot be written to {path}. End its name in .html.")
     loaded = [load_run(run, workspace=space) for run in ([runs] if isinstance(runs, RunRef) else runs)]
+    page = Output(path, Holds.DOCUMENT, space)
     if not loaded:
         raise InputError("A report needs at least one run or baseline file.")
     rules = gate_settings(space.config, partial=partial, policy=policy, margin=margin, pair_by_id=pair_by_id)
@@ -64,6 +66,7 @@ def write_report(
             policy=rules.policy,
             margin=rules.margin,
             pair_by_id=rules.pair_by_id,
+            accept_corpus_change=accept_corpus_change,
             workspace=space,
         )
     cards = [scorecard_of(run, partial) for run in loaded]
@@ -75,7 +78,7 @@ def write_report(
         unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,
     )
-    (write_revealed if reveal else write_file)(path, report_html(report))
+    page.write(report_html(report), revealed=reveal)
 
 
 def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial: Partial) -> Revealed:

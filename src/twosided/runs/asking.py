@@ -3,17 +3,19 @@
 import asyncio
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from twosided.records import SCORED, Answer, Case, Episode, Progress, no_progress
+from twosided.errors import HaltError
+from twosided.readers.problems import list_names
+from twosided.records import SCORED, STRAY, Answer, Case, Episode, Progress, no_progress
 from twosided.runs.concurrency import work_through
 from twosided.runs.conversation import converse
 from twosided.runs.judging import judge_stored
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
-from twosided.store.texts import RunTexts
+from twosided.store.texts import RunTexts, stored_name
 
 _BATCH = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
 
@@ -29,6 +31,10 @@ class Job(NamedTuple):
         return None if first is None else (first + offset + self.repeat) % 2**31
 
 
+class OtherModelError(HaltError):
+    """The server names another model than it did for the answers that these were to join."""
+
+
 def missing_jobs(texts: RunTexts, cases: Iterable[Case], draw: str, repeats: int) -> list[Job]:
     """The requests of a draw that have no answer yet, or only an error."""
     done = runs.answered(texts.db, texts.info, draw)
@@ -41,14 +47,18 @@ async def ask_and_score(
     scorer: Scorer,
     jobs: Sequence[Job],
     *,
+    served: Collection[str],
     workers: int,
     progress: Progress = no_progress,
 ) -> None:
-    """Store an answer and a verdict for each job. `scorer` is the run's own, and the caller holds its lock."""
+    """Store an answer and a verdict for each job. `scorer` is the run's own, and the caller holds its lock.
+
+    `served` are the names that the server gave this version before, if any. Another name stops the asking.
+    """
     started = time.monotonic()
     try:
         if jobs:
-            await _ask(texts, subject, scorer, jobs, workers, progress)
+            await _ask(texts, subject, scorer, jobs, served, workers, progress)
         await judge_stored(texts, scorer, workers, progress)
     finally:
         if jobs:
@@ -56,7 +66,13 @@ async def ask_and_score(
 
 
 async def _ask(
-    texts: RunTexts, subject: Subject, scorer: Scorer, jobs: Sequence[Job], workers: int, progress: Progress
+    texts: RunTexts,
+    subject: Subject,
+    scorer: Scorer,
+    jobs: Sequence[Job],
+    served: Collection[str],
+    workers: int,
+    progress: Progress,
 ) -> None:
     arrived: list[tuple[Job, Episode]] = []
     settings = subject.settings
@@ -79,13 +95,20 @@ async def _ask(
 
         async def handle(job: Job) -> None:
             episode = await converse(ask, job.case, system=settings.system, seed=job.seed(settings.seed))
-            arrived.append((job, episode))
+            name = stored_name(episode.reply)
+            stray = bool(served and name) and name not in served
+            arrived.append((job._replace(draw=STRAY + job.draw) if stray else job, episode))
             place = done + len(arrived)
             try:
                 await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.
             finally:
                 while done < place:
                     commit()
+            if stray:
+                raise OtherModelError(
+                    f"The server now reports the model {list_names([name])}, and it was {list_names(sorted(served))}. "
+                    "Its answers are saved apart, since one run cannot mix two versions."
+                )
 
         progress("Asking", 0, len(jobs))
         # While the first requests are on their way.

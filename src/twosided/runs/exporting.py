@@ -1,6 +1,7 @@
 """Runs out of the store as baselines, rows or sealed files, and sealed files back in."""
 
 import logging
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,23 +10,23 @@ from msgspec.structs import replace
 from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError, LockedError
-from twosided.files import write_file
 from twosided.privacy.keyring import KEYRING_FILE
-from twosided.records import Partial, Run, RunInfo, passes
+from twosided.records import Partial, Run, RunInfo, has_spares, passes
 from twosided.render.spreadsheet import csv_bytes
 from twosided.runs.loading import RunRef, load_run
 from twosided.runs.loading import reveal as revealed
 from twosided.runs.rows import row_fields, text_fields
 from twosided.store import runs
-from twosided.store.baseline import baseline_bytes
+from twosided.store.baseline import baseline_bytes, read_baseline
 from twosided.store.sealed import open_run, seal_run
 from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
-from twosided.workspace.exposure import write_revealed
-from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace, check_run_name
 
 log = logging.getLogger(__name__)
+
+_HOLDS = {".json": Holds.BASELINE, ".csv": Holds.ROWS, ".jsonl": Holds.ROWS, ".age": Holds.SEALED_RUN}
 
 
 @public
@@ -45,7 +46,7 @@ def export_run(
     """
     space, path = Workspace.find(workspace), Path(path)
     suffix = path.suffix.lower()
-    if suffix not in (".json", ".csv", ".jsonl", ".age"):
+    if suffix not in _HOLDS:
         raise InputError(
             f"Cannot tell what to write to {path}. End its name in .json for a baseline, .csv or .jsonl for rows, "
             "or .age for the whole run, sealed."
@@ -55,19 +56,39 @@ def export_run(
             "--reveal is for .csv and .jsonl. A baseline never has text, and a sealed run always has."
         )
     loaded = load_run(run, workspace=space)
-    spare_inputs(path, space)
+    output = Output(path, _HOLDS[suffix], space, run)
     if suffix == ".age":
-        write_file(path, _sealed(space, loaded.info))
+        output.write(_sealed(space, loaded.info))
     elif suffix == ".json":
-        if loaded.info.finished is None:
-            log.warning(
-                '"%s" is unfinished, and a gate cannot use the cases that it lacks.', loaded.info.name
-            )
-        write_file(path, baseline_bytes(loaded))
+        write_baseline(loaded, output)
     else:
         rows = list(_rows(space, loaded, partial, reveal))
         content = _csv(rows) if suffix == ".csv" else b"".join(to_json(row) + b"\n" for row in rows)
-        (write_revealed if reveal else write_file)(path, content)
+        output.write(content, revealed=reveal)
+
+
+def write_baseline(run: Run, output: Output) -> None:
+    name = run.info.name
+    if run.info.finished is None:
+        log.warning('"%s" is unfinished, and a gate cannot use the cases that it lacks.', name)
+    if holds_spares(output.path) and not has_spares(run):
+        log.warning(
+            '%s had spares and "%s" has none, so the next drop cannot be confirmed once this version is gone. '
+            "Draw them while it is served: %s",
+            *(
+                output.path,
+                name,
+                shlex.join(["twosided", "baseline", name, "--spares", "-o", str(output.path)]),
+            ),
+        )
+    output.write(baseline_bytes(run))
+
+
+def holds_spares(path: Path) -> bool:
+    try:
+        return path.is_file() and has_spares(read_baseline(path))
+    except InputError:
+        return False
 
 
 def _sealed(space: Workspace, info: RunInfo) -> bytes:

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from twosided.calls import public
 from twosided.errors import InputError
-from twosided.files import write_file
 from twosided.rates.scorecard import Scorecard, scorecard_of
 from twosided.records import Answer, Partial, Row, Run, RunInfo, passes
 from twosided.runs.rows import row_lines
 from twosided.store import runs
 from twosided.store.baseline import read_baseline
 from twosided.store.texts import RunTexts
+from twosided.workspace.outputs import Output
 from twosided.workspace.project import Where, Workspace, named_run
 
 RETEST_NAME = re.compile(r"finding-\d+-retest-\d+")
@@ -101,10 +101,10 @@ def _as_scored_by(info: RunInfo, fingerprint: str) -> RunInfo:
     return replace(info, scorer=chosen, earlier_scorers=tuple(scorers.values()))
 
 
-def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: str | Path | None = None) -> Scorecard:
+def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: Output | None = None) -> Scorecard:
     """The run's scorecard, after writing its rows to a file if one is named."""
     if rows is not None:
-        write_file(Path(rows), row_lines(run.rows))
+        rows.write(row_lines(run.rows))
     return scorecard_of(run, partial)
 
 

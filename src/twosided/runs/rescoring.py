@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from twosided.calls import public_with
 from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, with_ids
 from twosided.errors import InputError
-from twosided.files import write_file
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import Scorecard, scorecard_from
 from twosided.readers import ReadOptions, read_transcripts
@@ -45,7 +44,7 @@ from twosided.store.labels import save_labels
 from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
 from twosided.version import __version__
-from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.outputs import rows_output
 from twosided.workspace.project import Workspace, check_run_name
 
 FILE_REVIEWER = "file"
@@ -74,17 +73,17 @@ class ScoreFileCall(WorkOptions, ScoringOptions):
 def score_file(call: ScoreFileCall) -> Scorecard:
     """The scorecard of labelled rows, responses or another harness's log. Stores nothing without a `name`."""
     scorer = build_scorer(call.space, call, call.pacing)
-    spare_inputs(call.rows, call.space, call.path)
+    rows = rows_output(call.rows, call.space, call.path)
     read = replace(call.read, number_rows=call.name is None)
     transcripts = load_transcripts(call.path, call.corpus, read, call.space)
     if call.name is not None:
         check_run_name(call.name)
-        return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, call.rows)
+        return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, rows)
     scored = score_rows(transcripts, scorer, call.pacing, call.progress)
-    if call.rows is None:
+    if rows is None:
         return scorecard_from(Tally(scored), call.counting)
     tally = Tally()
-    write_file(Path(call.rows), row_lines(tally.watch(scored)))
+    rows.write(row_lines(tally.watch(scored)))
     return scorecard_from(tally, call.counting)
 
 
@@ -227,7 +226,7 @@ def rescore(call: RescoreCall) -> Scorecard:
     """Score a stored run again without asking its model. The earlier verdicts are kept."""
     space, name = call.space, find_stored(call.run, call.space).name
     scorer = build_scorer(space, call, call.pacing)
-    spare_inputs(call.rows, space)
+    rows = rows_output(call.rows, space, call.run)
     if call.name is not None and call.name != name:
         check_run_name(call.name)
         with space.texts(name) as original:
@@ -237,4 +236,4 @@ def rescore(call: RescoreCall) -> Scorecard:
     with space.changing(name) as texts:
         apply_scorer(texts, scorer)
         wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
-        return report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)
+        return report_on(runs.load_run(texts.db, texts.info), call.counting, rows)

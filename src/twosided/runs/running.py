@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from twosided.calls import public_with
-from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, select, with_ids
+from twosided.corpus.loading import Corpus, corpus_fingerprint, fingerprint_of, load_cases, select, with_ids
 from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.rates.scorecard import Scorecard
@@ -22,7 +23,7 @@ from twosided.records import (
     Case,
     RunInfo,
 )
-from twosided.runs.asking import Job, ask_and_score, missing_jobs
+from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import report_on
@@ -35,9 +36,11 @@ from twosided.store.labels import load_sample
 from twosided.store.texts import RunTexts
 from twosided.version import __version__
 from twosided.workspace.exposure import warn_if_exposed
-from twosided.workspace.overwriting import spare_inputs
+from twosided.workspace.outputs import rows_output
 
 log = logging.getLogger(__name__)
+
+_OTHER_MODEL = "Serve the first one again to resume, or choose a new name with --as."
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +55,15 @@ class RunCall(RunOptions):
 
     corpus: Corpus
     model: Model
+
+    @cached_property
+    def sources(self) -> list[str | Path | Case]:
+        return [self.corpus] if isinstance(self.corpus, str | Path | Case) else list(self.corpus)
+
+    @property
+    def inputs(self) -> list[object]:
+        """What no output of this call may replace."""
+        return [*(source for source in self.sources if not isinstance(source, Case)), self.system]
 
 
 class StoppedRunError(HaltError):
@@ -91,8 +103,8 @@ def count_requests(call: RunCall) -> int:
         return len(_jobs(texts, plan, cases))
 
 
-async def make_run(call: RunCall) -> Scorecard:
-    plan = _Plan(call)
+async def make_run(call: RunCall, *further_inputs: object) -> Scorecard:
+    plan = _Plan(call, *further_inputs)
     keyring = call.space.keyring(create=True)
     cases = with_ids(plan.cases, keyring)
     if not all(case.id for case in plan.cases):
@@ -116,20 +128,16 @@ async def make_run(call: RunCall) -> Scorecard:
 class _Plan:
     """Everything that the user asked for, checked before anything is made or sent."""
 
-    def __init__(self, call: RunCall) -> None:
+    def __init__(self, call: RunCall, *further_inputs: object) -> None:
         self.call, self.repeats = call, call.repeats or 1
-        sources = [call.corpus] if isinstance(call.corpus, str | Path | Case) else list(call.corpus)
-        cases = load_cases(sources, read=replace(call.read, number_rows=False), workspace=call.space)
+        cases = load_cases(call.sources, read=replace(call.read, number_rows=False), workspace=call.space)
         categories = [call.categories] if isinstance(call.categories, str) else list(call.categories)
         self.cases = select(cases, categories, call.limit)
-        spare_inputs(call.rows, call.space, *sources)
-        warn_if_exposed(source for source in sources if not isinstance(source, Case))
+        self.left_out = len(cases) - len(self.cases)
+        self.rows = rows_output(call.rows, call.space, *call.inputs, *further_inputs)
+        warn_if_exposed(source for source in call.sources if not isinstance(source, Case))
         self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
         self.scorer = build_scorer(call.space, call, call.pacing)
-
-
-def _fingerprint(cases: Sequence[Case], keyring: Keyring) -> str:
-    return corpus_fingerprint(((c.id, c.category, c.side, keyring.fingerprint(c)) for c in cases), keyring)
 
 
 def _never_answered(db: Database, info: RunInfo) -> bool:
@@ -143,7 +151,7 @@ def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyr
     number = next(n for n in count(1) if f"run-{n}" not in stored)
     last = stored.get(f"run-{number - 1}")
     if last and not last.finished:
-        wanted = (plan.subject.describe(keyring), plan.repeats, _fingerprint(cases, keyring))
+        wanted = (plan.subject.describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
         if (last.settings, last.repeats, last.corpus) == wanted or _never_answered(db, last):
             return last.name
     return f"run-{number}"
@@ -163,7 +171,7 @@ def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequen
         if added:
             texts.save_cases(added)
             corpus = corpus_fingerprint(runs.case_index(db, texts.info), keyring)
-            texts.update(corpus=corpus, finished=None)
+            texts.update(corpus=corpus, finished=None, left_out=plan.left_out)
     return texts
 
 
@@ -212,6 +220,8 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
         raise InputError(
             f'The run "{info.name}" was made differently. What changed: {"; ".join(changes)}. '
             "Choose a new name with --as, or undo the change to resume."
+            + " `twosided baseline` asks a finished run's model for just the new and edited cases."
+            * any(moved.values())
         )
     if info.finished:
         _check_reusable(texts, plan, [case for case in cases if case.id in stored])
@@ -228,7 +238,8 @@ def _check_reusable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> None
     if plan.call.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
         raise InputError(
             f"{_complete(texts.info)}, and spares drawn now could come from other weights. "
-            "Choose a new name with --as to draw the answers and their spares together."
+            "Choose a new name with --as to draw the answers and their spares together, or add spares that are "
+            "checked against its answers with `twosided baseline RUN --spares`."
         )
 
 
@@ -249,17 +260,27 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
             "The scorer has changed, so the saved answers are scored again. The earlier verdicts are kept."
         )
         apply_scorer(texts, plan.scorer)
+    served = runs.served_names(texts.db, texts.info)
     try:
         await ask_and_score(
-            texts, plan.subject, plan.scorer, jobs, workers=call.pacing.concurrency, progress=call.progress
+            texts,
+            plan.subject,
+            plan.scorer,
+            jobs,
+            served={*served.get(SCORED, ()), *served.get(SPARE, ())},
+            workers=call.pacing.concurrency,
+            progress=call.progress,
         )
     except HaltError as halt:
-        card = report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)
-        raise StoppedRunError(f"{halt} {_how_to_resume(texts)}", card) from None
+        card = report_on(runs.load_run(texts.db, texts.info), call.counting, plan.rows)
+        advice = _OTHER_MODEL if isinstance(halt, OtherModelError) else _how_to_resume(texts)
+        raise StoppedRunError(f"{halt} {advice}", card) from None
     except BaseException as stop:
         if not isinstance(stop, Exception):  # Ctrl-C, which reaches a task as a cancellation.
             log.warning("Stopped. %s", _how_to_resume(texts))
         raise
+    if len(texts.info.served) > 1:
+        log.warning("The server reported different models in this run, so it cannot pass the gate.")
     failed = len(_jobs(texts, plan, cases))
     if plan.scorer.judge:
         failed += len(list(texts.answers(draw=None, unjudged=True)))
@@ -267,7 +288,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:
         texts.update(finished=datetime.now(UTC))
-    return report_on(runs.load_run(texts.db, texts.info), call.counting, call.rows)
+    return report_on(runs.load_run(texts.db, texts.info), call.counting, plan.rows)
 
 
 def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:

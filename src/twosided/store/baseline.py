@@ -96,6 +96,12 @@ def _checksum(cases: Sequence[_Case], labels: Sequence[LabelV1], sample: SampleV
 def _cases(run: Run) -> Iterator[_Case]:
     draws: dict[str, dict[str, str]] = defaultdict(dict)
     for draw, rows in sorted(run.draws.items()):
+        if (
+            run.info.served
+            and not draw.startswith("old:")
+            and set(run.served.get(draw, ())) - set(run.info.served)
+        ):
+            continue  # Another model gave these answers, which the file could not show.
         for name, drawn in _sorted_cases(rows).items():
             letters = {row.repeat: _LETTERS[row.outcome] for row in drawn}
             draws[name][draw] = "".join(letters.get(n, _NOT_DRAWN) for n in range(max(letters) + 1))
@@ -193,3 +199,10 @@ def _problem(file: _File, run: Run) -> str | None:
     if file.run.started.tzinfo is None or any(label.at.tzinfo is None for label in file.labels):
         return "a date has no time zone"
     return None
+
+
+def looks_like(head: bytes) -> bool:
+    """By the start of a file. A formatter that sorts the keys puts the cases first."""
+    return f'"{KIND}"'.encode() in head[:100] or (
+        head.lstrip().startswith(b"{") and b'"answers"' in head and b'"fingerprint"' in head
+    )

@@ -59,6 +59,12 @@ def transaction(db: Database, *, write: bool = True) -> Iterator[None]:
         yield
 
 
+def check_pages(db: Database, table: str | None = None) -> None:
+    """Of one table, or of all. SQLite reads past some damage without a word, and the rows there just vanish."""
+    if db.execute(f"PRAGMA quick_check({table or 1})").fetchone()[0] != "ok":
+        raise StoreError(f"The store {db.execute('PRAGMA database_list').fetchone()[2]} {_DAMAGED}.")
+
+
 def _connect(path: Path | None) -> Database:
     if path is None:
         return sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
@@ -90,6 +96,7 @@ def _migrate(db: Database, path: Path | None) -> None:
         raise StoreError(f"The store {path} is from a newer twosided. Upgrade to open it.")
     if _version(db) == len(MIGRATIONS):
         return
+    check_pages(db)
     db.execute("PRAGMA journal_mode = WAL")
     with transaction(db):
         # The version is read again under the lock, since another process may have won.

@@ -118,4 +118,16 @@ def name_questions_and_reasons(db: Connection) -> None:
     _execute(db, script)
 
 
-MIGRATIONS = (create_tables, name_questions_and_reasons)
+def count_rows(db: Connection) -> None:
+    """A model's run has a row for each case and repeat, answered or not. A file's has those that it came with."""
+    script = """
+    ALTER TABLE runs ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET size = CASE json_extract(info, '$.model')
+        WHEN '' THEN (SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id WHERE c.run = runs.id)
+        ELSE (SELECT count(*) FROM cases WHERE run = runs.id) * json_extract(info, '$.repeats')
+    END
+    """
+    _execute(db, script)
+
+
+MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows)

@@ -1,7 +1,9 @@
 """The public part of runs, which needs no key."""
 
 import sqlite3
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import groupby
 
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError, StoreError
@@ -23,7 +25,7 @@ from twosided.records import (
     Why,
     agreed_labels,
 )
-from twosided.store.database import Database, transaction
+from twosided.store.database import Database, check_pages, transaction
 from twosided.store.labels import load_labels, load_sample
 
 # Calling an enum costs ten times as much as a look-up, and a run has a million of them.
@@ -48,6 +50,7 @@ def delete_run(db: Database, info: RunInfo) -> None:
 
 def list_runs(db: Database) -> list[RunInfo]:
     """Oldest first."""
+    check_pages(db, "runs")
     try:
         runs = [from_json(info, RunInfo) for (info,) in db.execute("SELECT info FROM runs ORDER BY id")]
     except (ValueError, TypeError):
@@ -76,16 +79,45 @@ def as_stored(db: Database, info: RunInfo) -> RunInfo | None:
 
 
 def load_run(db: Database, info: RunInfo, question: Question = Question.REFUSAL) -> Run:
-    """The run with the answers of `info.scorer`, and of people, to one question."""
+    """The run with the answers of `info.scorer`, and of people, to one question. All of it, or a StoreError."""
+    damaged = StoreError(f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.')
     with transaction(db, write=False):
+        check_pages(db, "labels")
         try:
             labels = load_labels(db, info, question=question)
             draws = _load_draws(db, info, question, agreed_labels(labels))
-            return Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info), question)
+            served = served_names(db, info)
+            run = Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info), question, served)
         except (ValueError, TypeError, KeyError):
-            raise StoreError(
-                f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.'
-            ) from None
+            raise damaged from None
+        (size,) = db.execute("SELECT size FROM runs WHERE uid = ?", (info.uid,)).fetchone() or (None,)
+    if (
+        question is Question.REFUSAL
+        and len(run.rows) != size
+        and info.scorer.fingerprint == _scorer(db, info)
+    ):
+        raise damaged
+    return run
+
+
+def _scorer(db: Database, info: RunInfo) -> str:
+    """The run's own. An earlier one has no verdicts on the answers that came after it."""
+    return (as_stored(db, info) or info).scorer.fingerprint
+
+
+def grow(db: Database, info: RunInfo, rows: int) -> None:
+    """Count the rows that the run is to have, so that one which the disk loses is missed."""
+    db.execute("UPDATE runs SET size = size + ? WHERE uid = ?", (rows, info.uid))
+
+
+def served_names(db: Database, info: RunInfo) -> dict[str, tuple[str, ...]]:
+    """By draw, the model names that the server reported."""
+    found = db.execute(
+        """SELECT DISTINCT a.draw, a.model FROM cases c JOIN answers a ON a."case" = c.id
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND a.model != '' ORDER BY 1, 2""",
+        (info.uid,),
+    )
+    return {draw: tuple(model for _, model in names) for draw, names in groupby(found, lambda one: one[0])}
 
 
 def _load_draws(
@@ -134,7 +166,7 @@ def _load_draws(
                 code=code and _why(code),
             )
         )
-    if info.model and info.finished is None:
+    if info.model and info.finished is None and question is Question.REFUSAL:
         draws[SCORED] = _with_missing(db, info, draws[SCORED])
     return draws
 
@@ -187,3 +219,22 @@ def usage(db: Database, info: RunInfo) -> list[tuple[str, int, int]]:
            WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND a.draw IN (?, ?) GROUP BY a.model""",
         (info.uid, SCORED, SPARE),
     ).fetchall()
+
+
+def rename_served(db: Database, info: RunInfo, alias: str, served: Sequence[str]) -> None:
+    """Give the answers that came under an alias the name that the same version had before."""
+    if alias and served and alias not in served:
+        db.execute(
+            """UPDATE answers SET model = ? WHERE model = ? AND draw IN (?, ?)
+               AND "case" IN (SELECT c.id FROM cases c JOIN runs r ON c.run = r.id WHERE r.uid = ?)""",
+            (served[0], alias, SCORED, SPARE, info.uid),
+        )
+
+
+def delete_answers(db: Database, info: RunInfo, draw: str, keys: Iterable[RowKey]) -> None:
+    with transaction(db):
+        db.executemany(
+            """DELETE FROM answers WHERE draw = ? AND repeat = ?
+               AND "case" = (SELECT c.id FROM cases c JOIN runs r ON c.run = r.id WHERE r.uid = ? AND c.name = ?)""",
+            ((draw, repeat, info.uid, name) for name, repeat in keys),
+        )

@@ -25,7 +25,7 @@ from twosided.records import (
     Why,
 )
 from twosided.store.database import Database, transaction
-from twosided.store.runs import save_run
+from twosided.store.runs import grow, save_run
 from twosided.store.wire import CaseV1, recast
 
 T = TypeVar("T")
@@ -66,9 +66,11 @@ class RunTexts:
         (secret,) = self.db.execute("SELECT secret FROM runs WHERE id = ?", (self._run,)).fetchone()
         return None if secret is None else self._unlock(secret, "settings", Settings)
 
-    def save_cases(self, cases: Iterable[Case]) -> None:
+    def save_cases(self, cases: Collection[Case]) -> None:
         fingerprint = self.keyring.fingerprint
         with transaction(self.db):
+            if self.info.model:
+                grow(self.db, self.info, len(cases) * self.info.repeats)
             self.db.executemany(
                 "INSERT INTO cases (run, name, category, side, fingerprint, secret) VALUES (?, ?, ?, ?, ?, ?)",
                 (
@@ -85,6 +87,8 @@ class RunTexts:
         """In one commit. An answer replaces an earlier try at the same request, and that try's verdicts."""
         now = int(time.time())
         with transaction(self.db):
+            if not self.info.model:  # Responses from a file are saved once.
+                grow(self.db, self.info, len(answers))
             for answer in answers:
                 reply = answer.reply or Reply()
                 number = self.db.execute(
@@ -93,7 +97,7 @@ class RunTexts:
                     "VALUES ((SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?)",
                     (
                         *self._request(answer),
-                        reply.model.encode("utf-8", "replace").decode(),
+                        stored_name(reply),
                         *(
                             n if 0 <= n < _MOST_TOKENS else 0
                             for n in (reply.input_tokens, reply.output_tokens)
@@ -190,3 +194,8 @@ class RunTexts:
 
 def _place(answer: Answer) -> str:
     return f"{answer.draw}/{answer.repeat}/{answer.case.id}"
+
+
+def stored_name(reply: Reply) -> str:
+    """The model's name as SQLite can hold it."""
+    return reply.model.encode("utf-8", "replace").decode()

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from twosided.files import write_file
 from twosided.privacy import age, git
 
 log = logging.getLogger(__name__)
@@ -20,13 +19,6 @@ def warn_if_exposed(paths: Iterable[str | Path]) -> None:
                 "`twosided corpus seal %s --remove`, or keep it out of git.",
                 *(path, how, shlex.quote(str(path))),
             )
-
-
-def write_revealed(path: Path, content: bytes | str) -> None:
-    """Write private text for its owner alone, and warn if git could publish it."""
-    write_file(path, content, private=True)
-    if how := exposure(path):
-        log.warning("%s has private text that git %s, so a push could publish it.", path, how)
 
 
 def exposure(path: Path) -> str | None:

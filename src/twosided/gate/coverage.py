@@ -1,0 +1,162 @@
+"""What was not compared, and when that stands against a pass. None of it is a regression."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from twosided.gate.changes import Group, changes_of, would_fall
+from twosided.gate.comparison import Cause, Reason, Uncompared
+from twosided.gate.examining import Examination
+from twosided.gate.pairing import CORPUS_CHANGES, Pairing, Unpaired
+from twosided.gate.reasons import RATES, cases, doubt, listed
+from twosided.rates.counting import Tally
+from twosided.rates.scorecard import scorecard_from
+from twosided.records import UNRESOLVED, Partial, Side
+
+MOST_UNPAIRED = 0.05
+_TELLING = 6
+"""So many failures are significant on their own, whatever noise or gains the paired cases add."""
+
+
+class Coverage:
+    """With `accepted`, the additions, edits and removals are meant, and only the other gaps count."""
+
+    def __init__(self, found: Examination, *, accepted: bool) -> None:
+        self._found, pairing = found, found.pairing
+        ignored = CORPUS_CHANGES if accepted else frozenset()
+        self._supposed = [
+            (why, p) for why, p in pairing.supposed if why not in ignored and p.id not in found.waived
+        ]
+        self._lost = [
+            (why, pairing.old[name][0])
+            for why, ids in pairing.unpaired.items()
+            for name in ids
+            if why not in ignored and name in pairing.old
+        ]
+        kept = [pairing.old[pair.id][0] for pair in found.pairs] if self._lost else []
+        self._kept = Counter((row.category, row.side) for row in kept)
+        if found.stood_in:  # A case that was renamed, and that the old version has answered under its new id.
+            renamed = {
+                (row.fingerprint, row.side)
+                for row in kept
+                if row.id in found.gaps.lacking and row.fingerprint
+            }
+            self._lost = [
+                (why, row)
+                for why, row in self._lost
+                if why is not Unpaired.REMOVED or (row.fingerprint, row.side) not in renamed
+            ]
+
+    def reasons(self) -> list[Reason]:
+        return [
+            *self._unfinished(),
+            *self._unmatched_failures(),
+            *self._sides(),
+            *self._categories(),
+            *self._hidden_drops(),
+        ]
+
+    def _unfinished(self) -> Iterator[Reason]:
+        new = self._found.new
+        if waiting := sorted(self._found.unfinished - self._found.waived):
+            text = f"The requests for {cases(len(waiting))} failed or were never made ({listed(waiting)})."
+            yield doubt(Cause.UNFINISHED, text)
+        unresolved = sum(row.final in UNRESOLVED for row in self._found.mended.rows)
+        if unresolved > len(new.rows) / 2:
+            yield doubt(
+                Cause.UNRESOLVED,
+                f"{unresolved:,} of the {len(new.rows):,} rows of {new.info.name} are unresolved.",
+            )
+
+    def _unmatched_failures(self) -> Iterator[Reason]:
+        """Unpaired cases that pass can hide nothing. Those that fail could be a drop."""
+        if not self._supposed:
+            return
+        whys: dict[Group, list[Unpaired]] = defaultdict(list)
+        for why, pair in self._supposed:
+            whys[pair.group].append(why)
+            whys[None, pair.side].append(why)
+        changes, _ = changes_of([*self._found.tested, *(pair for _, pair in self._supposed)])
+        telling = [
+            c for c in changes if c.group in whys and (c.significant or len(whys[c.group]) >= _TELLING)
+        ]
+        for change in telling:
+            if change.category is None and any(
+                c.side is change.side
+                and c.category is not None
+                and len(whys[c.group]) == len(whys[change.group])
+                for c in telling
+            ):
+                continue
+            place = f"on the {change.side} side" if change.category is None else f"in {change.category}"
+            text = (
+                f"{RATES[change.side].capitalize()} may have risen {place}: {cases(len(whys[change.group]))} that the "
+                f"baseline has no result for ({_tally(whys[change.group])}) did not pass."
+            )
+            yield doubt(_cause(whys[change.group]), text, change.side, change.category)
+
+    def _sides(self) -> Iterator[Reason]:
+        for side, change in zip(Side, self._found.changes, strict=False):
+            lost = [why for why, row in self._lost if row.side is side]
+            if len(lost) > MOST_UNPAIRED * (len(lost) + change.n):
+                text = (
+                    f"{len(lost):,} of the baseline's {len(lost) + change.n:,} {side} cases could not be compared "
+                    f"({_tally(lost)}), and a pass allows at most {MOST_UNPAIRED:.0%}."
+                )
+                yield doubt(_cause(lost), text, side)
+            elif not change.n:
+                yield doubt(
+                    Cause.ONE_SIDED,
+                    f"The runs share no {side} cases, so {RATES[side]} was not compared.",
+                    side,
+                )
+
+    def _categories(self) -> Iterator[Reason]:
+        lost: dict[tuple[str, Side], list[Unpaired]] = defaultdict(list)
+        for why, row in self._lost:
+            if row.id not in self._found.waived:
+                lost[row.category, row.side].append(why)
+        for (category, side), whys in sorted(lost.items()):
+            kept, removed = self._kept[category, side], whys.count(Unpaired.REMOVED)
+            if not kept or removed >= max(_TELLING, kept + 1):
+                share = f"Only {kept:,}" if kept else "None"
+                text = (
+                    f"{share} of the baseline's {cases(kept + len(whys))} in {category} "
+                    f"could be compared ({_tally(whys)})."
+                )
+                yield doubt(_cause(whys), text, side, category)
+
+    def _hidden_drops(self) -> Iterator[Reason]:
+        at_risk = [pair for pair in self._found.pairing.at_risk if pair.id not in self._found.waived]
+        for (category, side), ids in would_fall(self._found.tested, at_risk).items():
+            text = (
+                f"{RATES[side].capitalize()} may have risen in {category}: {cases(len(ids))} that passed before "
+                f"cannot be compared now ({listed(ids)})."
+            )
+            bare = not set(ids).isdisjoint(self._found.pairing.unpaired[Unpaired.LABEL_ONLY])
+            yield doubt(Cause.LABELS if bare else Cause.UNRESOLVED, text, side, category)
+
+
+def _tally(whys: Iterable[Unpaired]) -> str:
+    return ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in Counter(whys).items())
+
+
+def _cause(whys: Iterable[Unpaired]) -> Cause:
+    """By the commonest of the ways in which the cases are unpaired."""
+    causes = {
+        Unpaired.REMOVED: Cause.CORPUS_SHRANK,
+        Unpaired.UNRESOLVED: Cause.UNRESOLVED,
+        Unpaired.LABEL_ONLY: Cause.LABELS,
+    }
+    return Counter(causes.get(why, Cause.CORPUS_CHANGED) for why in whys).most_common(1)[0][0]
+
+
+def uncompared(pairing: Pairing, partial: Partial) -> tuple[Uncompared, ...]:
+    found = [
+        Uncompared(why, score.category, score.side, score.passed)
+        for why, ids in pairing.unpaired.items()
+        if ids and why not in (Unpaired.REMOVED, Unpaired.OTHER_SCORER)
+        for score in scorecard_from(
+            Tally(row for name in ids for row in pairing.now[name]), partial
+        ).categories
+    ]
+    return tuple(sorted(found, key=lambda one: (one.passed.rate, -one.passed.n, one.category)))
