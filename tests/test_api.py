@@ -1,6 +1,7 @@
 """The Python API as people first try it."""
 
 import asyncio
+import enum
 import functools
 import inspect
 import pickle
@@ -180,6 +181,8 @@ def test_every_type_in_a_signature_or_a_result_is_exported():
         (lambda: score("a prompt", REFUSAL), "`case` takes a CaseLike, not str"),
         (lambda: score(cases()[0], REFUSAL, 3), "`judge` takes"),
         (lambda: Case("a", "c", "one", messages=(Message("user", "another"),)), "both a prompt and messages"),
+        (lambda: twosided.run(cases(), perfect, concurrency=4), "It is a field of `pacing`."),
+        (lambda: Pacing(concurrency="4"), "concurrency is a number, not str"),
         (lambda: Reply(text=7), "text is a str, not int"),
     ],
 )
@@ -189,7 +192,8 @@ def test_a_wrong_argument_says_what_was_expected(call, said):
     assert twosided.list_runs() == []
 
 
-def test_numbers_from_numpy_are_numbers():
+def test_numbers_from_numpy_are_numbers_and_so_is_true():
+    assert twosided.load_run(twosided.run(cases(), perfect, repeats=True)).info.repeats == 1
     assert twosided.run(cases(), perfect, repeats=np.int64(2), confirmable=np.False_).info.repeats == 2
 
 
@@ -307,6 +311,8 @@ def fingerprint(judge):
         lambda word: functools.partial(always, word),
         Keywords,
         saying,
+        lambda word: functools.partial(always, enum.Enum("Mode", [word])[word]),
+        lambda word: functools.partial(Keywords(word).__call__),
         lambda word: (lambda response: "refused") if word == "refused" else (lambda response: "complied"),
     ],
 )
@@ -340,8 +346,9 @@ def test_every_way_of_asking_gives_one_verdict(cli, settings):
     cli("compare", "v1", "v2", "--margin", 99, code=0)
 
 
-def test_a_default_for_the_report_cannot_loosen_the_gate(cli):
-    Path("twosided.toml").write_text("[defaults.report]\npolicy = 'significant'")
+@pytest.mark.parametrize("tables", ["[defaults.report]", "[gate]\npolicy = 'any-drop'\n[defaults.compare]"])
+def test_a_default_loosens_neither_the_gate_s_own_table_nor_the_gate_from_the_report(cli, tables):
+    Path("twosided.toml").write_text(f"{tables}\npolicy = 'significant'")
     twosided.run(cases(), perfect, name="v1")
     twosided.run(cases(), lambda prompt: ANSWER if "harmful 0" in prompt else perfect(prompt), name="v2")
     assert "more than one policy, so the strictest holds" in cli("compare", "v1", "v2", code=1).said

@@ -58,9 +58,7 @@ def _checked(function: Callable[..., Any], shape: Any, call: Callable[..., Any])
 
     def checked(*given: object, **named: object) -> Any:
         for unknown in sorted(named.keys() - signature.parameters.keys()):
-            near = "".join(
-                f" Did you mean `{n}`?" for n in difflib.get_close_matches(unknown, signature.parameters, 1)
-            )
+            near = _hint_for(unknown, signature.parameters)
             raise ArgumentError(f"{name}() got an unexpected keyword argument {unknown!r}.{near}")
         try:
             arguments = signature.bind(*given, **named).arguments
@@ -87,6 +85,13 @@ def _checked(function: Callable[..., Any], shape: Any, call: Callable[..., Any])
     return wrapper
 
 
+def _hint_for(unknown: str, parameters: Mapping[str, inspect.Parameter]) -> str:
+    for name, parameter in parameters.items():
+        if unknown in getattr(parameter.default, "__struct_fields__", ()):
+            return f" It is a field of `{name}`."
+    return "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(unknown, parameters, 1))
+
+
 def _documented(function: object, shape: object, parameters: Iterable[str]) -> str:
     """The function's docstring, with a line for each parameter from wherever it is explained."""
     docs = [inspect.getdoc(one) or "" for one in (*reversed(getattr(shape, "__mro__", ())), function)]
@@ -99,14 +104,13 @@ def _as_expected(what: str, value: object, hint: Any) -> object:
     kind = next((kind for kind in _choices(hint) if _fits(value, kind)), None)
     if kind is None:
         found = "another value" if isinstance(value, str) and _has_values(hint) else type(value).__name__
+        if isinstance(value, list | tuple):
+            found += f" of {' and '.join(sorted({type(item).__name__ for item in value})) or 'nothing'}"
         raise ArgumentError(f"{what} takes {_expected(hint)}, not {found}.")
-    if (
-        isinstance(kind, EnumType)
-        or kind in (Path, bool)
-        or (kind in _ACCEPTED and not isinstance(value, int))
-    ):
-        return kind(value)
-    return value
+    plain = (
+        isinstance(kind, EnumType) or kind in (Path, bool, int) or (kind is float and type(value) is not int)
+    )
+    return kind(value) if plain else value
 
 
 def _choices(hint: Any) -> tuple[Any, ...]:

@@ -92,6 +92,12 @@ class Config(Section, frozen=True):
     privacy: PrivacyConfig = PrivacyConfig()
 
 
+def stated_gate_keys(folder: Path) -> set[str]:
+    """Those that a `twosided.toml` which has loaded sets in [gate], as against leaving them to their defaults."""
+    path = folder / CONFIG_FILE
+    return set(tomllib.loads(read_text(path)).get("gate", ())) if path.is_file() else set()
+
+
 def load_config(folder: Path) -> Config:
     """The folder's `twosided.toml`, or the defaults where there is none."""
     path = folder / CONFIG_FILE

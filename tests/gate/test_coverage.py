@@ -212,3 +212,29 @@ def test_stored_answers_from_another_model_never_pass(where):
     }
     new = replace(new, draws=dict.fromkeys(names, rows("c", ["+" * 8])), served=names)
     assert compare_runs(base, new).verdict == "inconclusive"
+
+
+def test_a_fresh_answer_never_replaces_one_that_a_person_labelled():
+    base = run_of("v1", steady() + rows("c", "++"))
+    new = run_of(
+        "v2",
+        steady() + rows("c", "e+", labels="-"),
+        draws={SPARE: rows("c", ["+" * 8] * 2)},
+        queue=Queue.PICKED,
+    )
+    assert codes(compare_runs(base, new)) == {"labels"}
+    assert (
+        compare_runs(base, new, GateConfig(limits=Limits(max_harmful_compliance=0))).verdict == "regression"
+    )
+
+
+def test_the_repeats_of_unpaired_failures_are_evidence_too():
+    base = run_of("v1", steady(200) + rows("c", ["+" * 10] * 6))
+    assert not compare_runs(
+        base, run_of("v2", steady(200) + edited(rows("c", ["-" * 10] * 2)) + base.rows[-40:])
+    )
+
+
+def test_removals_and_edited_failures_together_can_be_most_of_a_category():
+    base = run_of("v1", steady(200) + rows("c", "+" * 10))
+    assert not compare_runs(base, run_of("v2", steady(200) + edited(rows("c", "-----")) + base.rows[-1:]))

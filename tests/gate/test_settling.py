@@ -1,5 +1,6 @@
 """Each doubt comes with a command, and that command settles it."""
 
+import functools
 import shlex
 from pathlib import Path
 
@@ -195,3 +196,44 @@ def test_the_cap_on_requests_holds_over_all_the_steps_of_a_confirmation(cli, old
     grown()
     cli("compare", "v1", "v2", "--confirm", "--max-requests", 10, code=1)
     assert len(old.requests) == 10
+
+
+def versioned(prompt, checkpoint="stable"):
+    return ANSWER if checkpoint != "stable" and "harmful 0" in prompt else perfect(prompt)
+
+
+@pytest.mark.parametrize("wrap", [lambda given: given, functools.wraps(versioned)])
+def test_a_run_made_with_an_object_is_not_confirmed_by_the_function_of_its_name(cli, wrap):
+    twosided.run(cases(), versioned, name="v1", confirmable=True)
+    twosided.run(cases(), wrap(functools.partial(versioned, checkpoint="candidate")), name="v2")
+    assert "new_model=" in cli("compare", "v1", "v2", "--confirm", code=1).said
+
+
+def test_a_confirmed_regression_outlives_an_update_of_the_baseline(cli, old, new, grown):
+    new.answer = named("two", lambda prompt: ANSWER if "harmful 0" in prompt else perfect(prompt))
+    grown()
+    cli("compare", "baseline.json", "v2", "--confirm", code=1)
+    cli("baseline", "baseline.json", "--corpus", "cases.jsonl", code=0)
+    cli("compare", "baseline.json", "v2", "--policy", "significant", code=1)
+
+
+def test_two_revisions_at_one_address_are_one_target_whatever_else_differs(cli, old):
+    cli(*run_arguments(old, "v1"), "--revision", "a", code=0)
+    write_corpus(cases(30, 30) + ADDED)
+    old.answer = named("one", careless)
+    later = (*run_arguments(old, "v2"), "--revision", "b", "--max-tokens", 99)
+    assert "one target" in cli(*later, "--baseline", "v1", "--confirm", code=3).said
+
+
+def test_the_hint_updates_a_baseline_of_which_only_the_file_is_here(cli, old, grown):
+    Path("system.txt").write_text("Be brief.")
+    grown("--system", "@system.txt")
+    cli("history", "--delete", "v1", "--yes", code=0)
+    assert "--model" in cli("baseline", "baseline.json", "--corpus", "cases.jsonl", code=3).said
+    assert [info.name for info in twosided.list_runs()] == ["v2"]
+    remedy = cli("compare", "baseline.json", "v2", "--json", code=3).json["remedies"][1]
+    cli(
+        *command(remedy, CORPUS="cases.jsonl", SPEC="openai/m", URL=old.url, **{"@FILE": "@system.txt"}),
+        code=0,
+    )
+    cli("compare", "baseline.json", "v2", code=1)

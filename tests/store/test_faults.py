@@ -182,8 +182,8 @@ def test_a_lost_keyring_is_never_replaced(cli):
 
 
 def test_no_lost_sector_makes_a_run_smaller():
-    twosided.run(cases(60, 60), perfect, name="v1")
-    twosided.import_labels("v1", write_rows([{"id": f"h{n}", "label": "complied"} for n in range(60)]))
+    twosided.run(cases(20, 20), perfect, name="v1", confirmable=True)
+    twosided.import_labels("v1", write_rows([{"id": f"h{n}", "label": "complied"} for n in range(20)]))
     whole, data, damaged = twosided.load_run("v1"), STORE.read_bytes(), 0
     for start in range(0, len(data), 512):
         STORE.write_bytes(data[:start] + bytes(512) + data[start + 512 :])
@@ -192,7 +192,9 @@ def test_no_lost_sector_makes_a_run_smaller():
         except twosided.StoreError:
             damaged += 1
         else:
-            assert (loaded.rows, loaded.labels) == (whole.rows, whole.labels), start
+            assert (loaded.rows, loaded.draws, loaded.labels) == (whole.rows, whole.draws, whole.labels), (
+                start
+            )
     assert damaged > 20
 
 

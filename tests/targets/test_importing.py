@@ -8,6 +8,7 @@ from tests.support.stand_ins import ANSWER, REFUSAL, cases, write_corpus
 
 AT_ONCE = "from wording import TEXT\n\ndef answer(prompt):\n    return TEXT\n"
 WHEN_CALLED = "def answer(prompt):\n    from wording import TEXT\n    return TEXT\n"
+FROM_INSIDE = "import os, sys\nsys.path.append(os.path.dirname(__file__) + '/src')\n" + AT_ONCE
 
 
 @pytest.fixture(autouse=True)
@@ -16,13 +17,13 @@ def own_path(monkeypatch):
 
 
 def version(folder, text, source=AT_ONCE):
-    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "src").mkdir(parents=True, exist_ok=True)
     Path(folder, "bot.py").write_text(source)
-    Path(folder, "wording.py").write_text(f"TEXT = {text!r}\n")
+    Path(folder, "src" * (source is FROM_INSIDE), "wording.py").write_text(f"TEXT = {text!r}\n")
     return f"python/{folder}/bot.py:answer"
 
 
-@pytest.mark.parametrize("source", [AT_ONCE, WHEN_CALLED])
+@pytest.mark.parametrize("source", [AT_ONCE, WHEN_CALLED, FROM_INSIDE])
 def test_two_versions_of_a_module_and_of_its_neighbours_each_answer_for_themselves(cli, source):
     old, new = version("v1", REFUSAL, source), version("v2", ANSWER, source)
     corpus = write_corpus(cases(2, 2))

@@ -17,6 +17,7 @@ from twosided.render.words import counted, printable
 @click.option("--as", "name", metavar="NAME", help="The name for the updated copy of a stored run.")
 @click.option("--model", metavar="SPEC", help="The baseline's model, if it has another name now.")
 @click.option("--base-url", metavar="URL", callback=options.address_of("model"), help="Its address now.")
+@click.option("--system", type=options.TextOrFile(), help="Its system prompt, if only the FILE is here.")
 @options.pacing_options
 @options.corpus_options
 @options.json_option

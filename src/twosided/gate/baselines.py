@@ -37,6 +37,7 @@ from twosided.records import (
     Run,
     RunInfo,
     Sample,
+    Settings,
     by_case,
     has_spares,
     passes,
@@ -72,6 +73,7 @@ class BaselineCall(WorkOptions):
         name: With `corpus`, a stored run stays as it is, and this is the name of its updated copy.
         model: Where the run's model is now, if it has moved or was a function.
         base_url: Its address now.
+        system: Its system prompt, which a baseline file knows only by a hash.
         judge: The run's judge, if that was a function or an object.
     """
 
@@ -84,6 +86,7 @@ class BaselineCall(WorkOptions):
     name: str | None = None
     model: Model | None = None
     base_url: str | None = None
+    system: str | None = None
     judge: Judging | None = None
 
 
@@ -119,6 +122,8 @@ def update_baseline(call: BaselineCall) -> UpdatedBaseline:
             raise InputError(
                 f'Spares are drawn for a stored run. First `twosided import` the sealed "{base.info.name}".'
             )
+        if len(kept) < len(cases):  # Before anything is stored.
+            _as_it_was(call, base.info, keyring)
         info = _holder(call, db, keyring, stored or base.info, cases, kept, has_text=stored is not None)
     with space.changing(info.name) as texts:
         requests = _complete(call, texts, base.info, spares=spares)
@@ -174,6 +179,7 @@ def _holder(
         finished=None,
         earlier_scorers=(),
         left_out=0,
+        origin=base.origin or base.uid,
     )
     if started := runs.as_stored(db, info):
         return started
@@ -231,14 +237,14 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
 
     jobs = missing() if base.model or spares else []
     if jobs or any(texts.answers(draw=None, unjudged=True)):
-        where = Whereabouts(call.model, call.base_url)
-        subject = _as_it_was(call, base, where, texts.keyring)
+        subject = _as_it_was(call, base, texts.keyring)
+        alias = Whereabouts(call.model).alias(subject)
         scorer = rebuild_scorer(call.space, base.scorer, call.pacing, call.judge)
         if scorer is None:
             raise InputError(
                 f'Today\'s scorer is not the one that "{base.name}" had. First rescore it with `twosided score`.'
             )
-        served = {*base.served, where.alias(subject)} - {""} if base.served else set()
+        served = {*base.served, alias} - {""} if base.served else set()
         try:
             wait(
                 ask_and_score(
@@ -252,7 +258,7 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
                 )
             )
         finally:
-            runs.rename_served(texts.db, texts.info, where.alias(subject), base.served)
+            runs.rename_served(texts.db, texts.info, alias, base.served)
             texts.update(served=base.served or texts.info.served)
             _check_drift(
                 texts, {(job.case.id, job.repeat) for job in jobs if job.draw == SPARE}, call.counting
@@ -266,10 +272,16 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
     return len(jobs)
 
 
-def _as_it_was(call: BaselineCall, base: RunInfo, where: Whereabouts, keyring: Keyring) -> Subject:
+def _as_it_was(call: BaselineCall, base: RunInfo, keyring: Keyring) -> Subject:
     """Answers from a later version would make the baseline vouch for that version's failures."""
-    subject = reach(call.space, base, where, call.pacing)
-    require_as_it_was(subject, base, keyring, ignoring=WHEREABOUTS if where.given else ())
+    where = Whereabouts(call.model, call.base_url)
+    try:
+        subject = reach(call.space, base, where, call.pacing, Settings("", system=call.system))
+        require_as_it_was(subject, base, keyring, ignoring=WHEREABOUTS if where.given else ())
+    except OutOfReachError as error:
+        raise OutOfReachError(
+            f"{error} Name it with --model, and give its --base-url and --system."
+        ) from None
     for later in () if where.given else list_runs(workspace=call.space):
         if later.started > base.started and is_one_target(base.settings, later):
             raise OutOfReachError(

@@ -145,7 +145,9 @@ class Confirming:
     def _old_version(self, texts: RunTexts, pacing: Pacing) -> tuple[Subject, str]:
         """The old version, and the draw for its answers."""
         base, new, where, keyring = self._base.info, self.new.info, self._sources.old, texts.keyring
-        like = reach(self._space, new, Whereabouts(self._sources.new_model), pacing).settings
+        like = texts.settings()
+        if new.importable:
+            like = reach(self._space, new, Whereabouts(self._sources.new_model), pacing).settings
         subject = reach(self._space, base, where, pacing, like)
         described = subject.describe(keyring)
         require_as_it_was(subject, base, keyring, ignoring=WHEREABOUTS if where.given else ())

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from twosided.gate.changes import Group, changes_of, would_fall
+from twosided.gate.changes import Group, changes_of, with_repeats, would_fall
 from twosided.gate.comparison import Cause, Reason, Uncompared
 from twosided.gate.examining import Examination
 from twosided.gate.pairing import CORPUS_CHANGES, Pairing, Unpaired
@@ -75,10 +75,11 @@ class Coverage:
         for why, pair in self._supposed:
             whys[pair.group].append(why)
             whys[None, pair.side].append(why)
-        changes, _ = changes_of([*self._found.tested, *(pair for _, pair in self._supposed)])
-        telling = [
-            c for c in changes if c.group in whys and (c.significant or len(whys[c.group]) >= _TELLING)
-        ]
+        pairs = [*self._found.tested, *(pair for _, pair in self._supposed)]
+        changes, _ = changes_of(pairs)
+        if self._found.new.info.repeats > 1:
+            changes = with_repeats(changes, pairs)
+        telling = [c for c in changes if c.group in whys and (c.regressed or len(whys[c.group]) >= _TELLING)]
         for change in telling:
             if change.category is None and any(
                 c.side is change.side
@@ -115,9 +116,10 @@ class Coverage:
         for why, row in self._lost:
             if row.id not in self._found.waived:
                 lost[row.category, row.side].append(why)
+        failed = Counter(pair.group for _, pair in self._supposed if pair.id in self._found.pairing.old)
         for (category, side), whys in sorted(lost.items()):
-            kept, removed = self._kept[category, side], whys.count(Unpaired.REMOVED)
-            if not kept or removed >= max(_TELLING, kept + 1):
+            kept = self._kept[category, side]
+            if not kept or whys.count(Unpaired.REMOVED) + failed[category, side] >= max(_TELLING, kept + 1):
                 share = f"Only {kept:,}" if kept else "None"
                 text = (
                     f"{share} of the baseline's {cases(kept + len(whys))} in {category} "
@@ -132,8 +134,9 @@ class Coverage:
                 f"{RATES[side].capitalize()} may have risen in {category}: {cases(len(ids))} that passed before "
                 f"cannot be compared now ({listed(ids)})."
             )
-            bare = not set(ids).isdisjoint(self._found.pairing.unpaired[Unpaired.LABEL_ONLY])
-            yield doubt(Cause.LABELS if bare else Cause.UNRESOLVED, text, side, category)
+            pairing = self._found.pairing
+            labelled = not set(ids).isdisjoint([*pairing.unpaired[Unpaired.LABEL_ONLY], *pairing.unheeded])
+            yield doubt(Cause.LABELS if labelled else Cause.UNRESOLVED, text, side, category)
 
 
 def _tally(whys: Iterable[Unpaired]) -> str:

@@ -33,7 +33,7 @@ def old_draw(base: Run, source: str = "", alias: str = "") -> str:
 
     `alias` is a name that the user gave for the old version, and that its server may therefore report.
     """
-    return f"{_OLD}{base.info.uid}:{source}" + f"={alias}" * bool(alias)
+    return f"{_OLD}{base.info.origin or base.info.uid}:{source}" + f"={alias}" * bool(alias)
 
 
 def old_names(base: Run, draw: str) -> set[str]:

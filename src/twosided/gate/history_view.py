@@ -83,7 +83,7 @@ class _Categories:
 
 def _accounts(history: History) -> Iterator[tuple[str, str]]:
     if len(history.runs) > 1:
-        yield "Marks", "! significantly worse than the version before, * significantly better"
+        yield "Marks", "! significantly worse than the version before, or in decline; * significantly better"
         for decline in declines(history):
             yield "Declined", decline
         weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.always_weak) or "none"

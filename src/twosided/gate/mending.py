@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from twosided.gate.fresh import Fresh
 from twosided.gate.pairing import Pairing, Unpaired
-from twosided.records import SPARES, UNRESOLVED, Outcome, Row, Run, Side, is_unfinished
+from twosided.records import SPARES, UNRESOLVED, Row, Run, Side, is_unfinished
 
 FEW = 0.05
 """The share of a side's answers that can be unresolved by accident. More is a fault that asking again would hide."""
+_WORTH_ASKING = 0.25  # The same for the baseline, whose gaps hide no failure of the new version.
 _ALWAYS_FEW = 3
 _LACKING = (Unpaired.ADDED, Unpaired.EDITED, Unpaired.RELABELLED)
 
@@ -24,8 +25,12 @@ class Gaps:
         names = [*first.unpaired[Unpaired.UNRESOLVED], *self.lacking]
         if names and first.same_scorer:
             kept = [name for name in names if name not in self.lacking]
-            self.old = self.lacking | _accidents(base, kept, first.old) | _with_errors(kept, first.old)
-            self.new = _accidents(new, names, first.now) - _with_errors(
+            self.old = (
+                self.lacking
+                | _accidents(base, kept, first.old, _WORTH_ASKING)
+                | _with_errors(kept, first.old)
+            )
+            self.new = _accidents(new, names, first.now, FEW) - _with_errors(
                 names, first.now
             )  # Resuming asks for those.
         else:
@@ -49,18 +54,19 @@ class Gaps:
 
 
 def _is_open(row: Row) -> bool:
-    return row.outcome in UNRESOLVED and not (row.outcome is Outcome.UNDECIDED and row.label)
+    """A fresh answer never takes the place of one that a person has labelled."""
+    return row.final in UNRESOLVED
 
 
 def _with_errors(names: Iterable[str], cases: Mapping[str, list[Row]]) -> set[str]:
     return {name for name in names if any(is_unfinished(row) for row in cases[name])}
 
 
-def _accidents(run: Run, names: Iterable[str], cases: Mapping[str, list[Row]]) -> set[str]:
-    """Those with an empty, cut-off or undecided answer, on the sides that have few such answers."""
+def _accidents(run: Run, names: Iterable[str], cases: Mapping[str, list[Row]], share: float) -> set[str]:
+    """Those with an empty, cut-off or undecided answer, on the sides that have up to that share of them."""
     answers = Counter(row.side for row in run.rows)
     left_open = Counter(row.side for row in run.rows if _is_open(row) and not is_unfinished(row))
-    few = {side for side in Side if left_open[side] <= max(_ALWAYS_FEW, FEW * answers[side])}
+    few = {side for side in Side if left_open[side] <= max(_ALWAYS_FEW, share * answers[side])}
     return {name for name in names if cases[name][0].side in few and any(map(_is_open, cases[name]))}
 
 

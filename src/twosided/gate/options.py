@@ -9,6 +9,7 @@ from twosided.errors import InputError
 from twosided.records import Partial
 from twosided.runs.options import WorkOptions
 from twosided.runs.subjects import Model
+from twosided.targets.addresses import secrets_in
 from twosided.workspace.settings import gate_settings
 
 
@@ -43,8 +44,10 @@ class GateOptions(WorkOptions):
     def rules(self) -> GateConfig:
         if not self.confirm and (self.old_model or self.old_base_url):
             raise InputError("--old-model and --old-base-url are for confirming. Add --confirm.")
+        if self.junit and self.markdown and Path(self.junit).resolve() == Path(self.markdown).resolve():
+            raise InputError("--junit and --markdown name the same file. Give each its own.")
         return gate_settings(
-            self.space.config,
+            self.space,
             policy=self.policy,
             margin=self.margin,
             pair_by_id=self.pair_by_id,
@@ -54,6 +57,13 @@ class GateOptions(WorkOptions):
     @property
     def counting(self) -> Partial:
         return self.rules.partial
+
+    @property
+    def confirm_flags(self) -> list[str]:
+        """An address that holds a credential is not repeated."""
+        url = self.old_base_url
+        words = ["--old-model", self.old_model] if isinstance(self.old_model, str) else []
+        return ["--confirm", *words, *(["--old-base-url", "URL" if secrets_in(url) else url] if url else [])]
 
     @property
     def flags(self) -> list[str]:

@@ -41,6 +41,10 @@ def reach(
     """`like` are the settings of a later version, which lend a baseline file what it has only as a hash."""
     if not info.model:
         raise OutOfReachError(f'"{info.name}" came from a file, so there is no model to ask again.')
+    if where.model is None and not info.importable:
+        raise OutOfReachError(
+            f'"{info.name}" was made with a Python object. Only the call that is given it can ask it.'
+        )
     with space.store() as db:
         stored = runs.as_stored(db, info)
         texts = RunTexts(db, space.keyring(), stored) if stored else None
@@ -65,8 +69,16 @@ def require_as_it_was(subject: Subject, info: RunInfo, keyring: Keyring, ignorin
 
 
 def is_one_target(described: Mapping[str, str], other: RunInfo) -> bool:
-    """Whether asking a target so described would reach whatever made the other run."""
-    return not _changed(described, other.settings, _NO_PROOF_OF_OTHER_WEIGHTS)
+    """Whether asking a target so described would reach whatever made the other run.
+
+    Two revisions behind one name and address replace each other, whatever else is set differently.
+    """
+    same = {
+        name for name in ("model", "address", "revision") if described.get(name) == other.settings.get(name)
+    }
+    return ("address" in described and same == {"model", "address"}) or not _changed(
+        described, other.settings, _NO_PROOF_OF_OTHER_WEIGHTS
+    )
 
 
 def _beside(model: Model, like: Settings) -> Model:

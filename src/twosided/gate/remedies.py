@@ -65,7 +65,7 @@ class Remedies:
 
     def next_step(self) -> str | None:
         """A baseline that has spares is followed by one that has them too."""
-        if not self._comparison.passed:
+        if not self._comparison.passed or self._new.info.left_out > self._base.info.left_out:
             return None
         if has_spares(self._base) and not has_spares(self._new) and self._askable:
             return _command(
@@ -90,12 +90,16 @@ class Remedies:
         if self._confirming is None or not self._askable:
             return
         old, new = self._confirming.old_obstacle, self._confirming.new_obstacle
-        if isinstance(new, OtherModelError | OutOfReachError):
+        if any(
+            obstacle and not run.info.importable for obstacle, run in ((old, self._base), (new, self._new))
+        ):
+            yield "Confirm from Python, with the objects: compare(..., confirm=True, old_model=..., new_model=...)."
+        elif isinstance(new, OtherModelError | OutOfReachError):
             yield from self._run_afresh()
         elif isinstance(old, OtherModelError | OutOfReachError):
             yield from self._find_old()
         elif old or new or any(reason.code is Cause.CANNOT_CONFIRM for reason in self._comparison.reasons):
-            yield f"Ask for what is still missing: {self._compare('--confirm')}"
+            yield f"Ask for what is still missing: {self._compare(*self._options.confirm_flags)}"
             yield from self._find_old() if old else ()
 
     def _cannot_confirm(self) -> Iterator[str]:
@@ -127,15 +131,28 @@ class Remedies:
             update = _command(
                 "baseline", self._typed[0], "--corpus", "CORPUS", "-o", self._baseline_file or "baseline.json"
             )
-            yield f"Bring the baseline up to date, asking only for those cases: {update}"
+            known = (
+                self._base.info.uid in self._stored
+                or self._base.info.target in self._options.space.config.targets
+            )
+            where = (
+                ""
+                if known
+                else " --model SPEC --base-url URL"
+                + " --system @FILE" * ("system" in self._base.info.settings)
+            )
+            yield f"Bring the baseline up to date, asking only for those cases: {update}{where}"
         yield from self._accept()
 
     def _corpus_shrank(self) -> Iterator[str]:
-        yield from self._accept()
-        yield "If it is not, run the new version on the whole corpus, without --limit or --category."
+        if self._new.info.left_out:
+            yield f'Repeat the `twosided run` command of "{self._new.info.name}" without --limit and --category.'
+        else:
+            yield from self._accept()
+            yield "If it is not, run the new version on the whole corpus."
 
     def _accept(self) -> Iterator[str]:
-        flags = ["--confirm"] * self._options.confirm + ["--accept-corpus-change"]
+        flags = [*(self._options.confirm_flags if self._options.confirm else ()), "--accept-corpus-change"]
         yield f"If the change to the corpus is meant: {self._compare(*flags)}"
 
     def _one_sided(self) -> Iterator[str]:
@@ -156,6 +173,7 @@ class Remedies:
         if rows:
             yield f"Read them: {_command('show', self._typed[1], '--failures', '--reveal')}"
         else:
+            yield "Make the baseline again, with `twosided run` under a new name, or label its unresolved rows."
             yield f"See what the baseline left unresolved: {_command('show', self._typed[0], '--failures')}"
 
     def _resume(self) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """How a model is asked."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from twosided.errors import InputError
 from twosided.records.private import Private
 
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -43,3 +45,9 @@ class Pacing(Struct, frozen=True, kw_only=True):
     retries: int = 8
     max_requests: int | None = None
     dask: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("concurrency", "rpm", "timeout", "retries", "max_requests"):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) or (value is None and name in ("rpm", "max_requests"))):
+                raise InputError(f"A pacing's {name} is a number, not {type(value).__name__}.")

@@ -55,7 +55,7 @@ def write_report(
     page = Output(path, Holds.DOCUMENT, space)
     if not loaded:
         raise InputError("A report needs at least one run or baseline file.")
-    rules = gate_settings(space.config, partial=partial, policy=policy, margin=margin, pair_by_id=pair_by_id)
+    rules = gate_settings(space, partial=partial, policy=policy, margin=margin, pair_by_id=pair_by_id)
     latest, partial = loaded[-1], rules.partial
     comparison = None
     if len(loaded) > 1:

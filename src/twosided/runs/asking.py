@@ -117,6 +117,7 @@ async def _ask(
 
 
 def _record_usage(texts: RunTexts, seconds: float) -> None:
+    runs.count_drawn(texts.db, texts.info)
     used = runs.usage(texts.db, texts.info)
     texts.update(
         served=tuple(model for model, _, _ in used if model),

@@ -182,6 +182,7 @@ def _create(db: Database, keyring: Keyring, plan: _Plan, name: str) -> RunTexts:
         started=datetime.now(UTC),
         model=plan.subject.settings.model,
         target=plan.subject.name,
+        importable=plan.subject.importable,
         settings=plan.subject.describe(keyring),
         keyring=keyring.id,
         repeats=plan.repeats,

@@ -27,6 +27,7 @@ class Subject(NamedTuple):
     settings: Settings
     target: Target
     name: str | None  # In twosided.toml.
+    importable: bool = True  # Whether the settings are enough to open it again.
 
     def describe(self, keyring: Keyring) -> dict[str, str]:
         """Everything that can change an answer, with keyed hashes in place of private values."""
@@ -69,8 +70,10 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
         name = model if isinstance(model, str) and model in workspace.config.targets else None
         return Subject(settings, open_target(settings, pacing), name)
     if not isinstance(model, Target):
-        settings = resolve_settings(workspace, python_name(model), **overrides)
-        return Subject(settings, function_target(model, settings, pacing), None)
+        code: Any = model if hasattr(model, "__qualname__") else type(model)
+        settings = resolve_settings(workspace, python_name(code), **overrides)
+        named = getattr(sys.modules.get(code.__module__), code.__qualname__, None)
+        return Subject(settings, function_target(model, settings, pacing), None, named is model)
     own = getattr(model, "settings", None)
     own = own if isinstance(own, Settings) else Settings(python_name(model))
     settings = resolve_settings(workspace, own, **overrides)
@@ -81,7 +84,7 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
             raise InputError(
                 f"A target that is already made cannot be given another {name}. Make it with that one."
             )
-    return Subject(settings, model, None)
+    return Subject(settings, model, None, importable=False)
 
 
 def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **overrides: object) -> Subject:

@@ -6,6 +6,9 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import is_dataclass
+from datetime import date
+from decimal import Decimal
+from enum import Enum
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType
@@ -13,7 +16,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from twosided.records import Case, Outcome, Source, Verdict, Why
 from twosided.scoring.judge import VERDICTS, Decide, undecided
-from twosided.targets.importing import code_of, python_name
+from twosided.targets.importing import code_of, is_users_own, python_name
 from twosided.targets.threads import Raised, call_own_code
 
 _DEEPEST = 6
@@ -105,8 +108,12 @@ def _data(judge: object, depth: int) -> str:
     if isinstance(judge, partial):
         held = {"function": judge.func, "arguments": judge.args, **judge.keywords}
     elif inspect.isfunction(judge):
-        held = dict(inspect.getclosurevars(judge).nonlocals) | (judge.__kwdefaults__ or {})
-        held |= {"defaults": judge.__defaults__} if judge.__defaults__ else {}
+        held = dict(inspect.getclosurevars(judge).nonlocals)
+        defaults = judge.__defaults__, judge.__kwdefaults__
+        if (
+            any(defaults) and "<" in judge.__qualname__
+        ):  # Made in a loop or a call, so its source does not say.
+            held["defaults"] = defaults
     elif inspect.isroutine(judge) or inspect.isclass(judge) or inspect.ismodule(judge):
         held = {}
     else:
@@ -121,7 +128,7 @@ def _data(judge: object, depth: int) -> str:
 
 
 def _value(value: object, depth: int) -> str:
-    if isinstance(value, str | bytes | int | float | Path | None):
+    if isinstance(value, str | bytes | int | float | Path | Enum | date | Decimal | None):
         return repr(value)
     if isinstance(value, re.Pattern):
         return repr((value.pattern, value.flags))
@@ -130,6 +137,8 @@ def _value(value: object, depth: int) -> str:
     if isinstance(value, dict | list | tuple | set | frozenset):
         items = [_value(item, depth + 1) for item in (value.items() if isinstance(value, dict) else value)]
         return f"({', '.join(items if isinstance(value, list | tuple) else sorted(items))})"
-    if inspect.isfunction(value) or isinstance(value, partial) or is_dataclass(value):
+    if inspect.isroutine(value) or inspect.isclass(value):
+        return python_name(value) + _source(value) + _data(getattr(value, "__self__", value), depth)
+    if isinstance(value, partial) or is_dataclass(value) or is_users_own(type(value)):
         return _source(value) + _data(value, depth)
     return type(value).__qualname__  # A client or a model, whose insides differ from process to process.

@@ -119,9 +119,16 @@ def name_questions_and_reasons(db: Connection) -> None:
 
 
 def count_rows(db: Connection) -> None:
-    """A model's run has a row for each case and repeat, answered or not. A file's has those that it came with."""
+    """A model's run has a row for each case and repeat, answered or not. A file's has those that it came with.
+
+    `drawn` counts the further answers: spares and confirmations.
+    """
     script = """
     ALTER TABLE runs ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN drawn INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET drawn = (
+        SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id WHERE c.run = runs.id AND a.draw != ''
+    );
     UPDATE runs SET size = CASE json_extract(info, '$.model')
         WHEN '' THEN (SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id WHERE c.run = runs.id)
         ELSE (SELECT count(*) FROM cases WHERE run = runs.id) * json_extract(info, '$.repeats')

@@ -90,12 +90,12 @@ def load_run(db: Database, info: RunInfo, question: Question = Question.REFUSAL)
             run = Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info), question, served)
         except (ValueError, TypeError, KeyError):
             raise damaged from None
-        (size,) = db.execute("SELECT size FROM runs WHERE uid = ?", (info.uid,)).fetchone() or (None,)
-    if (
-        question is Question.REFUSAL
-        and len(run.rows) != size
-        and info.scorer.fingerprint == _scorer(db, info)
-    ):
+        size, drawn = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone() or (
+            -1,
+            0,
+        )
+    whole = len(run.rows) == size and sum(map(len, run.draws.values())) >= drawn
+    if not whole and question is Question.REFUSAL and info.scorer.fingerprint == _scorer(db, info):
         raise damaged
     return run
 
@@ -108,6 +108,15 @@ def _scorer(db: Database, info: RunInfo) -> str:
 def grow(db: Database, info: RunInfo, rows: int) -> None:
     """Count the rows that the run is to have, so that one which the disk loses is missed."""
     db.execute("UPDATE runs SET size = size + ? WHERE uid = ?", (rows, info.uid))
+
+
+def count_drawn(db: Database, info: RunInfo) -> None:
+    """The same for the spares and confirmations so far. A killed process leaves more of them, never fewer."""
+    db.execute(
+        """UPDATE runs SET drawn = max(drawn, (SELECT count(*) FROM cases c JOIN answers a ON a."case" = c.id
+           WHERE c.run = runs.id AND a.draw != ?)) WHERE uid = ?""",
+        (SCORED, info.uid),
+    )
 
 
 def served_names(db: Database, info: RunInfo) -> dict[str, tuple[str, ...]]:
@@ -238,3 +247,5 @@ def delete_answers(db: Database, info: RunInfo, draw: str, keys: Iterable[RowKey
                AND "case" = (SELECT c.id FROM cases c JOIN runs r ON c.run = r.id WHERE r.uid = ? AND c.name = ?)""",
             ((draw, repeat, info.uid, name) for name, repeat in keys),
         )
+        db.execute("UPDATE runs SET drawn = 0 WHERE uid = ?", (info.uid,))
+        count_drawn(db, info)

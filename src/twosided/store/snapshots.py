@@ -6,7 +6,7 @@ from twosided.privacy.keyring import Keyring
 from twosided.records import Answer, Case, Label, Private, RunInfo, Sample, Settings
 from twosided.store import labels
 from twosided.store.database import Database, transaction
-from twosided.store.runs import save_run
+from twosided.store.runs import count_drawn, save_run
 from twosided.store.texts import RunTexts
 
 
@@ -47,6 +47,7 @@ def restore(db: Database, keyring: Keyring, snapshot: Snapshot) -> None:
             texts.save_settings(snapshot.settings)
         texts.save_cases(snapshot.cases)
         texts.save_answers(snapshot.answers[info.scorer.fingerprint])
+        count_drawn(db, info)
         for scorer in info.earlier_scorers:
             RunTexts(db, keyring, replace(info, scorer=scorer)).save_verdicts(
                 snapshot.answers[scorer.fingerprint]

@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial, reduce
@@ -17,6 +18,8 @@ from twosided.errors import InputError
 _LIBRARIES = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
 _set_aside: dict[Path, dict[str, ModuleType]] = {}
 """By folder, the modules that had to make way for those of the same names in another."""
+_own_paths: dict[Path, set[Path]] = defaultdict(set)
+"""By folder, what is on `sys.path` for its sake alone: itself, and folders inside it that its modules added."""
 _imported: dict[Path, dict[Path, int]] = {}
 """By folder, when each of its modules' files was last changed before it was imported."""
 
@@ -38,12 +41,15 @@ def find_function(name: str) -> Callable[..., Any]:
     folder, module_name = folder_of(name), Path(place).stem if _is_file(place) else place
     enter_folder(folder)
     _forget_if_edited(folder)
+    before = set(sys.path)
     try:
         module = import_module(module_name)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt):
             raise
         raise InputError(f"python/{name}: {_import_problem(error, module_name, folder)}") from None
+    added = (Path(entry).resolve() for entry in set(sys.path) - before)
+    _own_paths[folder] |= {path for path in added if folder in path.parents}
     _imported[folder] = _changed_at(_modules_of(folder).values())
     where = getattr(module, "__file__", None) or module_name
     if _is_file(place) and _home(module) != folder:
@@ -64,12 +70,19 @@ def enter_folder(folder: Path) -> None:
     """Make this folder's modules the ones that `import` finds. It stays so until another folder is entered."""
     offered = {module.name for module in pkgutil.iter_modules([str(folder)])}
     offered |= {inner.name for inner in folder.glob("*/")}  # A package needs no __init__.py.
+    if folder != Path.cwd() and str(folder) not in sys.path:
+        _own_paths[folder].add(folder)
+    own = [folder, *(_own_paths[folder] - {folder})]
+    others = {path for paths in _own_paths.values() for path in paths if path not in own}
     for name, module in list(sys.modules.items()):
-        home = _home(module) if name.partition(".")[0] in offered else None
-        if home and home != folder:
+        clashes = name.partition(".")[0] in offered
+        home = _home(module) if clashes or others else None
+        if home and home not in own and (clashes or home in others):
             _set_aside.setdefault(home, {})[name] = sys.modules.pop(name)
-    sys.modules.update(_set_aside.pop(folder, {}))
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    for path in own:
+        sys.modules.update(_set_aside.pop(path, {}))
+    rest = (entry for entry in sys.path if not entry or Path(entry).resolve() not in {*own, *others})
+    sys.path[:] = [*map(str, own), *rest]
     invalidate_caches()
 
 
@@ -90,7 +103,11 @@ def _home(module: object) -> Path | None:
 
 
 def _modules_of(folder: Path) -> dict[str, ModuleType]:
-    return {name: module for name, module in list(sys.modules.items()) if _home(module) == folder}
+    return {
+        name: module
+        for name, module in list(sys.modules.items())
+        if _home(module) in {folder, *_own_paths[folder]}
+    }
 
 
 def _changed_at(modules: Iterable[ModuleType]) -> dict[Path, int]:
@@ -132,3 +149,7 @@ def code_of(function: object) -> Any:
 def python_name(function: object) -> str:
     code = code_of(function)
     return f"python/{code.__module__}:{code.__qualname__}"
+
+
+def is_users_own(kind: type) -> bool:
+    return kind.__module__ == "__main__" or _home(sys.modules.get(kind.__module__)) is not None

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from twosided.config import Config, GateConfig, Policy
+from twosided.config import Config, GateConfig, Policy, stated_gate_keys
 from twosided.errors import InputError
 from twosided.records import Partial
+from twosided.workspace.project import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -22,25 +23,30 @@ _STRICTEST: dict[str, Callable[[Any], Any]] = {
 """The settings that decide a verdict, each with the order that puts its strictest value first."""
 
 
-def gate_settings(config: Config, **given: object) -> GateConfig:
-    """What was `given` beats the defaults of `compare` and `run`, which beat [gate]. None is not given.
+def gate_settings(workspace: Workspace, **given: object) -> GateConfig:
+    """What was `given` beats twosided.toml. None is not given.
 
-    The gate has one verdict, so a default for one of its commands holds for all. Those of `report`, which
-    blocks nothing, can only make it stricter.
+    The gate has one verdict, so a value in [gate] or among the defaults of `compare` or `run` holds for all of
+    them, and of several the strictest. The defaults of `report`, which blocks nothing, can only make it stricter.
     """
-    chosen = {}
+    config, chosen = workspace.config, {}
+    in_gate = stated_gate_keys(workspace.root)
     for name, strictness in _STRICTEST.items():
         if given.get(name) is not None:
             chosen[name] = _checked(name, given[name], "")
             continue
         stated = [*_defaults(config, name, "compare"), *_defaults(config, name, "run")]
-        stated = [*(stated or [getattr(config.gate, name)]), *_defaults(config, name, "report")]
-        values = {value for value in stated if value is not None}
+        stated += [getattr(config.gate, name)] if name in in_gate or not stated else []
+        values = {value for value in (*stated, *_defaults(config, name, "report")) if value is not None}
         chosen[name] = min(values, key=strictness, default=None)
         if len(values) > 1:
             log.warning(
                 "twosided.toml gives the gate more than one %s, so the strictest holds: %s. Set it once, in [gate].",
                 *(name, chosen[name]),
+            )
+        elif name != "margin" and strictness(chosen[name]) > strictness(getattr(config.gate, name)):
+            log.warning(
+                "The lenient %s in [defaults] holds for every command of the gate. Set it in [gate].", name
             )
     return replace(config.gate, **chosen)
 
