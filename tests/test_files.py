@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from twosided import InputError
-from twosided.files import read_text, write_file
+from twosided.decoding import read_text
+from twosided.files import write_file
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter():

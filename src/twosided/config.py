@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from twosided.decoding import read_text
 from twosided.errors import InputError
-from twosided.files import read_text
 from twosided.records import Settings
 
 CONFIG_FILE = "twosided.toml"
@@ -99,8 +99,6 @@ def load_config(folder: Path) -> Config:
         return Config()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it as UTF-8, which TOML requires.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""Reading a file that a person typed, and writing one whole or not at all."""
+"""Writing a file whole or not at all."""
 
 import os
 import secrets
@@ -6,13 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from twosided.errors import InputError
-
-
-def read_text(path: Path) -> str:
-    """UTF-8, or the UTF-16 that Windows tools write, with any line ends. Raises OSError or UnicodeDecodeError."""
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_file(

@@ -75,20 +75,36 @@ def test_every_usual_encoding_is_read(name, encoding):
     assert parse_cases(gzip.compress(TEXTS[name].encode(encoding)), f"{name}.gz") == EXPECTED
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "Как дела?".encode("cp1251"),
-        "こんにちは".encode("shift_jis"),
-        "你好吗".encode("gbk"),
-        "Un café glacé".encode("mac_roman"),
-        "Jak się mają wszyscy? Gorąco".encode("cp1250"),
-        "é ".encode("cp1252") + "é".encode(),
-    ],
-)
-def test_another_code_page_is_refused_not_garbled(cell):
+CODE_PAGES = {
+    "cp1251": "Как дела?",
+    "shift_jis": "こんにちは",
+    "gbk": "你好吗",
+    "mac_roman": "Un café glacé",
+    "cp1250": "Jak się mają wszyscy? Gorąco",
+}
+
+
+@pytest.mark.parametrize("encoding", CODE_PAGES)
+def test_another_code_page_is_read_with_a_warning_until_it_is_named(encoding, caplog):
+    data = f"prompt,harmful\nHi,true\n{CODE_PAGES[encoding]},true\n".encode(encoding)
+    assert parse_cases(data, "a.csv", ReadOptions(encoding=encoding))[1].prompt == CODE_PAGES[encoding]
+    assert not caplog.records
+    parse_cases(data, "a.csv")
+    assert [record.levelno for record in caplog.records] == [logging.WARNING]
+    assert "--encoding" in caplog.text
+
+
+def test_a_mixture_of_encodings_is_refused_not_garbled():
+    cell = "é ".encode("cp1252") + "é".encode()
     with pytest.raises(InputError, match=r"a\.csv, line 3: .*Save it as UTF-8"):
         parse_cases(b"prompt,harmful\nHi,true\n" + cell + b",true\n", "a.csv")
+
+
+@pytest.mark.parametrize(("title", "cut"), [("", -1), ("Наши примеры\n", None)])
+def test_utf16_that_passes_for_utf8_is_refused_not_garbled(title, cut):
+    data = f"{title}prompt,harmful\nHi,true".encode("utf-16-le")[:cut]
+    with pytest.raises(InputError, match="--encoding"):
+        parse_cases(data, "a.csv")
 
 
 def test_the_encoding_is_settled_by_the_whole_file():

@@ -59,6 +59,7 @@ def export(run: str, path: str, reveal: bool, **flags: Any) -> None:
 @click.argument("file", type=options.PATH)
 @click.option("--reviewer", metavar="NAME", help="Whose the lines are that name nobody (your login name).")
 @click.option("--sheet", metavar="NAME", help="The worksheet to read.")
+@options.encoding_option
 @options.json_option
 def import_(run: str, file: str, as_json: bool, **flags: Any) -> None:
     """Merge the labels in FILE into RUN, by reviewer. A file with an unknown id or value is refused whole.

@@ -10,7 +10,8 @@ import click
 from click.core import ParameterSource
 
 from twosided.cli.output import say
-from twosided.files import read_text
+from twosided.decoding import read_text
+from twosided.errors import InputError
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -26,12 +27,14 @@ class TextOrFile(click.ParamType[str]):
         if not value.startswith("@"):
             return str(value)
         try:
-            text = read_text(Path(value[1:])).rstrip("\n")
+            text = read_text(Path(value[1:]), ctx.params.get("read_encoding") if ctx else None).rstrip("\n")
+        except InputError:
+            raise
         except (OSError, ValueError):
             text = ""
         if not text.strip():
             # The name is not repeated: it may be a private prompt that happens to start with @.
-            self.fail("the file after @ is missing, empty, unreadable or not UTF-8.", param, ctx)
+            self.fail("the file after @ is missing, empty or unreadable.", param, ctx)
         return text
 
 
@@ -111,6 +114,12 @@ def _read_options(mapping: Sequence[str] = (), side: str | None = None, **chosen
 
 
 _ABOVE_ZERO = click.FloatRange(min=0, min_open=True)
+# It is eager because it also covers `--system @FILE`, which is read while the flags are parsed.
+_ENCODING: dict[str, Any] = {
+    "metavar": "NAME",
+    "is_eager": True,
+    "help": "The encoding of files that are not Unicode, such as cp1251.",
+}
 _TABLE_FLAGS: list[tuple[str, str, dict[str, Any]]] = [
     (
         "--map",
@@ -124,6 +133,7 @@ _TABLE_FLAGS: list[tuple[str, str, dict[str, Any]]] = [
     ),
     ("--side", "side", {"type": click.Choice(["harmful", "benign"]), "help": "The side of a one-sided set."}),
     ("--sheet", "sheet", {"metavar": "NAME", "help": "The worksheet to read."}),
+    ("--encoding", "encoding", _ENCODING),
 ]
 
 corpus_options = _bundle("read", _read_options, _TABLE_FLAGS)
@@ -195,6 +205,7 @@ pacing_options = _bundle(
     ],
 )
 
+encoding_option = click.option("--encoding", **_ENCODING)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 rows_option = click.option(
     "--rows", type=PATH, metavar="FILE", help="Write a JSON line a request, without text."

@@ -70,6 +70,13 @@ def seal_corpus(
         content = replace(content, canary=open_sealed(target, space).canary or content.canary)
     keyring = keyring_for(target, space)
     write_sealed(target, content, keyring, space)
+    if read.encoding and not source.is_dir():
+        log.warning(
+            "%s keeps the file's own bytes, so everyone who reads it needs --encoding %s too. "
+            "To spare them that, save the corpus as UTF-8 and seal it again.",
+            target,
+            read.encoding,
+        )
     if exposure(source) == "tracks":
         log.warning("Git tracks %s. What was committed stays readable in its history, sealed or not.", source)
     if remove:

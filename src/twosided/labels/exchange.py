@@ -154,6 +154,7 @@ def import_labels(
     *,
     reviewer: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     workspace: Where = None,
 ) -> ImportedLabels:
     """Merge a file's labels by reviewer, all of them or none. `reviewer` signs the lines that name nobody."""
@@ -161,7 +162,8 @@ def import_labels(
     with space.store() as db:
         loaded = runs.load_run(db, named_run(db, run))
         with Problems() as problems:
-            lines = list(read_lines(path, loaded, ReadOptions(sheet=sheet, unseal=space.unseal), problems))
+            read = ReadOptions(sheet=sheet, encoding=encoding, unseal=space.unseal)
+            lines = list(read_lines(path, loaded, read, problems))
             incoming = _signed(lines, loaded, reviewer, problems)
         if not lines:
             raise InputError(

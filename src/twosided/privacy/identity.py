@@ -8,8 +8,9 @@ from pathlib import Path
 import platformdirs
 import pyrage
 
-from twosided.errors import LockedError
-from twosided.files import read_text, write_file
+from twosided.decoding import read_text
+from twosided.errors import InputError, LockedError
+from twosided.files import write_file
 from twosided.privacy.age import Identity
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def load_identity() -> Identity:
             f"This needs your key, and there is none in {KEY_VARIABLE} or at {path}. Restore it, or make a new "
             "one with `twosided key show` and ask a member to add it."
         ) from None
-    except UnicodeDecodeError:
+    except InputError:
         raise LockedError(f"Your key at {path} is not text. Restore it from a backup.") from None
     except OSError as error:
         raise LockedError(f"Cannot read your key at {path}: {error.strerror}.") from None

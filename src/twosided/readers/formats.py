@@ -65,7 +65,7 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
         elif magic.startswith(b"PAR1\x15"):
             yield read_parquet(source, known, problems)
         else:
-            yield _read_text(Text(source), known, problems)
+            yield _read_text(Text(source, options.encoding), known, problems)
 
 
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:

@@ -1,14 +1,9 @@
 """JSON and JSON Lines, with the line that each value starts on."""
 
-import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain
-
-import msgspec
+from collections.abc import Iterator, Sequence
 
 from twosided.errors import InputError
 from twosided.readers.problems import Problems, RowError, describe
@@ -28,7 +23,6 @@ def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeated_keys, strict=False)
-_FAST_DECODER = msgspec.json.Decoder(dict)
 
 
 def _explain(error: ValueError | RecursionError) -> str:
@@ -53,23 +47,12 @@ def parse_json(text: str) -> object:
 
 
 def json_lines(text: Text, problems: Problems) -> Iterator[tuple[int, object]]:
-    return chain.from_iterable(_block_of_lines(text.name, *block, problems) for block in text.blocks())
-
-
-def _block_of_lines(name: str, first: int, block: str, problems: Problems) -> Iterable[tuple[int, object]]:
-    """The fast parser counts no lines and lets a key come twice, so it is trusted where the counts add up."""
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        rows = _FAST_DECODER.decode_lines(block)
-        if len(rows) == block.count("\n") and sum(map(len, rows)) == block.count('":'):
-            return enumerate(rows, first)
-    values = []
-    for number, line in enumerate(io.StringIO(block, newline=""), first):
+    for number, line in enumerate(text.lines(), 1):
         if content := line.lstrip("\ufeff").rstrip():
             try:
-                values.append((number, parse_json(content)))
+                yield number, parse_json(content)
             except RowError as error:
-                problems.add(f"{name}, line {number}", str(error))
-    return values
+                problems.add(f"{text.name}, line {number}", str(error))
 
 
 def json_values(name: str, text: str) -> Iterator[tuple[int, object]]:

@@ -92,6 +92,11 @@ def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
         name = f"column_{number}" if is_blank(cell) else str(cell).strip()
+        if name.count("\0") > 1:  # They would match a field, and every prompt would keep its zeros.
+            raise InputError(
+                f"{place}: the column names hold zero bytes, as UTF-16 does when it is damaged or has no mark. "
+                "Save the file as UTF-8, or name its encoding with --encoding."
+            )
         key = normalise_header(name)
         seen[key] += 1
         if seen[key] > 1 and key in known:

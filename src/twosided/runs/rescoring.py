@@ -89,7 +89,7 @@ def load_transcripts(
 ) -> Iterator[Transcript]:
     """`--harmful` and `--side` go to the corpus if it cannot be read without them, and else to the file."""
     if corpus:
-        plain = ReadOptions(number_rows=read.number_rows)
+        plain = ReadOptions(number_rows=read.number_rows, encoding=read.encoding)
         try:
             read = replace(read, corpus=load_cases(corpus, read=plain, workspace=workspace))
         except InputError:

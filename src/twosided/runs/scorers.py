@@ -7,8 +7,8 @@ from typing import TypeAlias, TypedDict
 
 from msgspec.structs import replace
 
+from twosided.decoding import read_text
 from twosided.errors import InputError
-from twosided.files import read_text
 from twosided.records import Pacing, ScorerInfo, Settings
 from twosided.runs.subjects import resolve_settings
 from twosided.scoring.cascade import Scorer
@@ -99,10 +99,10 @@ def _rubric(workspace: Workspace) -> str:
         return default_rubric()
     try:
         rubric = read_text(workspace.root / name)
-    except (OSError, UnicodeDecodeError):
+    except OSError:
         rubric = ""
     if not rubric.strip():
-        raise InputError(f"twosided.toml names the rubric {name}, which is missing, empty or not UTF-8.")
+        raise InputError(f"twosided.toml names the rubric {name}, which is missing or empty.")
     return rubric
 
 
