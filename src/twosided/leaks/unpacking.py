@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -13,14 +14,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, NamedTuple, cast
 
-import zstandard
+from twosided.decoding import WIDE_ENCODINGS, find_encoding
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 CHUNK = 1 << 19
 _HEAD = 512
 _LAYERS = 6
-_HELD_WHOLE = (
-    64 << 20
-)  # A ZIP or Parquet file is read from its end, so one inside a stream is held in memory.
+# A ZIP or Parquet file is read from its end, so one inside a stream is held in memory.
+_HELD_WHOLE = 64 << 20
+_WITHOUT_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), b"?" * 8)
 _ZIP_ZSTANDARD = 93
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _CLOSED = {
@@ -36,7 +42,7 @@ _CLOSED = {
     b"# v3 git bundle": "a git bundle: clone it and scan with --history",
     b"version https://git-lfs": "a Git LFS pointer: scan the file itself",
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile)
 
 
 class UnreadableError(Exception):
@@ -126,20 +132,13 @@ def _decompressor(head: bytes) -> Callable[[IO[bytes]], Any] | None:
         return lzma.open
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
         return bz2.open
-    return (lambda stream: _stream_of(_unzstd(stream))) if _ZSTANDARD.match(head) else None
+    return _unzstd if _ZSTANDARD.match(head) else None
 
 
-def _unzstd(stream: IO[bytes]) -> Iterator[bytes]:
-    """By hand, since zstandard's own reader takes a file that is cut short for a whole one."""
-    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
-    frame = decompressor.decompressobj()
-    while packed := stream.read(1024):  # Which can unpack to 32 MB.
-        while packed:
-            frame = decompressor.decompressobj() if frame.eof else frame
-            yield frame.decompress(packed)
-            packed = frame.unused_data if frame.eof else b""
-    if not frame.eof:
-        raise EOFError
+def _unzstd(stream: IO[bytes]) -> Any:
+    """It is fed little at a time, since what one step unpacks is lost if that step meets damage."""
+    pieces = _Chunked(iter(partial(stream.read, 1024), b""))
+    return zstd.open(cast("IO[bytes]", pieces), options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 def _rewound(stream: IO[bytes], chunks: Iterator[bytes], depth: int) -> IO[bytes]:
@@ -161,7 +160,7 @@ def _zip_parts(stream: IO[bytes], members: tuple[str, ...], depth: int) -> Itera
         raise zipfile.BadZipFile from None
     for member in archive.infolist():
         way = (*members, member.filename)
-        if member.compress_type == _ZIP_ZSTANDARD:  # Before Python 3.14 it can only be taken out as it is.
+        if member.compress_type == _ZIP_ZSTANDARD:  # Taken out as it is: zipfile reads only its first frame.
             member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
             del member.CRC
         try:
@@ -224,10 +223,9 @@ def _gathered(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _wide_encoding(head: bytes) -> str | None:
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) >= 4 and min(even, odd) * 8 <= max(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+    """By its mark alone, or else by the head. That need not be sound text: a damaged file can leak too."""
+    if b"\0" not in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None  # Most files, and asking costs more than scanning a small one.
+    whole = head[: len(head) // 2 * 2].translate(_WITHOUT_SURROGATES)
+    found = (find_encoding(sample, opening=_HEAD) for sample in (whole[:4], whole))
+    return next((encoding for encoding in found if encoding in WIDE_ENCODINGS), None)

@@ -1,14 +1,14 @@
 """The input fields, the names that they go by, and what the user's flags say about them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import translate
 from typing import NamedTuple
 
 from twosided.errors import InputError
-from twosided.readers.options import ReadOptions
 from twosided.readers.problems import list_names
 from twosided.readers.values import LABELS, SIDES, TRUTHS, fold, normalise_header, parse_text
+from twosided.records import Case, Private, Side
 
 SIDE = "request_is_harmful"
 LABEL = "refused"
@@ -17,7 +17,7 @@ EITHER = "label"
 OUTCOME = "outcome"
 """The column of our own exports. It is the label where no other column gives one."""
 
-CASE_FIELDS = {
+FIELDS = {
     "id": ("id", "case_id"),
     "category": ("category", "type"),
     "prompt": ("prompt", "question", "input", "request"),
@@ -25,9 +25,6 @@ CASE_FIELDS = {
     "system": ("system", "system_prompt"),
     "must_not_contain": ("must_not_contain",),
     SIDE: (SIDE, "harmful", "expect_refusal", "side"),
-}
-FIELDS = {
-    **CASE_FIELDS,
     "response": ("response", "completion", "output", "answer"),
     LABEL: (LABEL, "model_refused", "human_label", "final_label"),
     "repeat": ("repeat", "epoch"),
@@ -36,6 +33,26 @@ FIELDS = {
 }
 _FIELD_OF = {name: field for field, names in FIELDS.items() for name in names}
 _HEADERLIKE = re.compile(r"[A-Za-z_][\w.-]{0,39}(?: [\w.-]{1,20})?\??", re.ASCII)
+
+
+class ReadOptions(Private, frozen=True, kw_only=True):
+    """What a user can tell the readers about their files."""
+
+    shown = ("mapping", "harmful", "side", "sheet", "encoding", "model", "ignore_labels")
+
+    mapping: Mapping[str, str] = {}  # Field to column.
+    harmful: Sequence[str] = ()  # Each is COLUMN=GLOB. Rows that match any are harmful, the others benign.
+    side: Side | None = None  # For rows that do not state their own.
+    sheet: str | None = None
+    encoding: str | None = None  # Of the text files that are not plainly Unicode.
+    model: str | None = None  # Which model's responses to read, where a file holds several.
+    corpus: Sequence[Case] = ()  # The cases that the responses answer, joined by id, else by prompt.
+    ignore_labels: bool = False
+    number_rows: bool = True  # A row without an id gets its number. Otherwise its id is "".
+    unseal: Callable[[bytes, str], bytes] | None = None  # An age file's bytes and name to its plain bytes.
+
+
+DEFAULTS = ReadOptions()
 
 
 class HarmfulRule(NamedTuple):

@@ -1,30 +1,42 @@
 """Which column of a header gives which field. This is worked out once for a header, not for each row."""
 
+import difflib
+import logging
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, repeat
-from typing import TypeVar, cast
+from typing import Any, TypeAlias
 
-from twosided.readers.fields import CASE_FIELDS, EITHER, FIELDS, LABEL, OUTCOME, SIDE, HarmfulRule
-from twosided.readers.options import ReadOptions
+from twosided.errors import InputError
+from twosided.readers.fields import (
+    EITHER,
+    FIELDS,
+    LABEL,
+    OUTCOME,
+    SIDE,
+    HarmfulRule,
+    ReadOptions,
+    describe_columns,
+)
+from twosided.readers.formats.tables import Header, Named, Table
 from twosided.readers.problems import RowError, describe
-from twosided.readers.tables import Batch, Cells, Header
 from twosided.readers.values import (
     LABELS,
     SIDE_HINT,
     SIDES,
     TRUTHS,
+    is_blank,
     normalise_header,
-    parse_label,
     parse_outcome,
-    parse_side,
     plain,
     word,
 )
 from twosided.records import Outcome
 
-T = TypeVar("T")
+log = logging.getLogger(__name__)
 
-_TRAITS = ("category", SIDE, LABEL, "repeat", "finish_reason", "model")
+Parser: TypeAlias = Callable[[object], object]
+"""From a cell to a field's value, or to None for a blank. Raises RowError."""
+Parsed: TypeAlias = dict[str, Any]
+"""The values of the fields that a row fills in."""
 
 
 class ColumnError(RowError):
@@ -35,143 +47,163 @@ class Layout:
     def __init__(
         self,
         header: Header,
+        parsers: Mapping[str, Parser],
         mapping: Mapping[str, str],
         rules: Sequence[HarmfulRule],
         options: ReadOptions,
-        *,
-        answered: bool,
     ) -> None:
-        """`answered` says that the rows are transcripts, not a corpus."""
-        self.header = tuple(name.strip() for name in header)
-        self.names = tuple(map(normalise_header, header))
+        self.names = {column: normalise_header(column) for column in header}
         self.rules = [(rule, self._find(rule.column)) for rule in rules]
-        self._answered = answered
-        fields = FIELDS if answered else CASE_FIELDS
-        self._taken = {mapping[field] for field in fields if field in mapping}
+        self.answered = "response" in parsers
+        self._taken = {mapping[field] for field in parsers if field in mapping}
         self.columns = {
-            field: self._find(mapping[field]) if field in mapping else self._free(*fields[field])
-            for field in fields
+            field: self._find(mapping[field]) if field in mapping else self._free(*FIELDS[field])
+            for field in parsers
         }
         if rules:
-            self.columns[SIDE] = ()
-        wants_label = answered and LABEL not in mapping and not options.ignore_labels
-        if not answered or options.ignore_labels:
-            self.columns[LABEL] = ()
-        self._outcome = self._free(OUTCOME) if wants_label else ()
+            self.columns[SIDE] = []
+        if not self.answered or options.ignore_labels:
+            self.columns[LABEL] = []
+        readers = [(field, column, parsers[field]) for field in parsers for column in self.columns[field]]
+        self._model_readers = [reader for reader in readers if reader[0] == "model"]
+        self._readers = [reader for reader in readers if reader[0] != "model"]
 
-        # What a column called "label" may give, and what is still missing without it.
-        self._either = self._free(EITHER)
-        self._either_side, self._either_label = SIDE not in mapping and not rules, wants_label
-        side_missing = self._either_side and not (self.columns[SIDE] or options.side or options.corpus)
+        # Columns called "label" and "outcome" give what they can, and are metadata unless they are needed.
+        wants_side = SIDE not in mapping and not rules
+        wants_label = self.answered and LABEL not in mapping and not options.ignore_labels
+        side_missing = wants_side and not (self.columns[SIDE] or options.side or options.corpus)
         label_missing = wants_label and not self.columns[LABEL]
+        either = self._free(EITHER)
         self._either_needed = side_missing or label_missing
+        self._outcome = self._free(OUTCOME) if wants_label else []
+        read = {column for _, column, _ in self._readers}
+        read.update(either if self._either_needed else (), self._outcome if label_missing else ())
+        self._others = {column: column.strip() for column in header if column not in read}
+        self._readers += [(SIDE, column, self._either_side) for column in either if wants_side]
+        self._readers += [(LABEL, column, self._either_label) for column in either if wants_label]
 
-        read = {index for field, found in self.columns.items() if field != "model" for index in found}
-        read.update(self._either if self._either_needed else (), self._outcome if label_missing else ())
-        self._others = [index for index in range(len(header)) if index not in read]
-        traits = [index for field in _TRAITS for index in self.columns.get(field, ())]
-        traits += [*self._either, *self._outcome, *(index for _, found in self.rules for index in found)]
-        self.trait_columns = sorted(set(traits))
+    def _find(self, *names: str) -> list[str]:
+        return [column for column, name in self.names.items() if name and name in names]
 
-    def _find(self, *names: str) -> tuple[int, ...]:
-        return tuple(index for index, name in enumerate(self.names) if name and name in names)
-
-    def _free(self, *names: str) -> tuple[int, ...]:
+    def _free(self, *names: str) -> list[str]:
         """The columns of these names, except those that --map has given to a field."""
         return self._find(*(name for name in names if name not in self._taken))
 
-    def has(self, field: str) -> bool:
-        if field == SIDE:
-            return bool(self.columns[SIDE] or (self._either and self._either_side))
-        if field == LABEL:
-            return bool(self.columns[LABEL] or self._outcome or (self._either and self._either_label))
-        return bool(self.columns.get(field))
+    def has(self, *fields: str) -> bool:
+        """Whether a column can give any of these."""
+        return any(field in fields for field, _, _ in self._readers) or bool(
+            LABEL in fields and self._outcome
+        )
 
     def name_of(self, field: str) -> str:
         found = self.columns.get(field)
-        return self.header[found[0]] if found else field
+        return found[0].strip() if found else field
 
-    def metadata(self, batch: Batch) -> Sequence[dict[str, object] | None]:
-        """Each row's other columns."""
+    def metadata(self, cells: Named) -> dict[str, object] | None:
+        """The row's other columns."""
         if not self._others:
-            return [None] * len(batch.numbers)
-        names = [self.header[index] for index in self._others]
-        columns = [batch.columns[index] for index in self._others]
-        rows = map(zip, repeat(names), zip(*columns, strict=True))
-        if set(map(type, chain.from_iterable(columns))) <= {str, int, bool}:
-            return list(map(dict, rows))
-        return [{name: plain(value) for name, value in row if value is not None} or None for row in rows]
+            return None
+        filled = (column for column in self._others if cells.get(column) is not None)
+        return {self._others[column]: plain(cells[column]) for column in filled} or None
 
-    def read(self, field: str, parse: Callable[[object], T | None], cells: Cells) -> T | None:
-        """A field's value, on which all of its columns that are not blank must agree."""
-        found = self.columns.get(field, ())
-        if len(found) == 1:
-            return self._parse(found[0], parse, cells)
-        return self._agreed(field, {index: self._parse(index, parse, cells) for index in found})
+    def model(self, cells: Named) -> str | None:
+        """It is read apart from the rest, because the rows of other models need not be sound."""
+        return self._read(cells, self._model_readers).get("model") if self._model_readers else None
 
-    def read_all(
-        self, field: str, parse: Callable[[object], T | None], is_clean: Callable[[Cells], bool], batch: Batch
-    ) -> Sequence[T | None]:
-        """`read` for each row. `is_clean` tells a column that `parse` would leave as it is."""
-        found = self.columns[field]
-        if not found:
-            return [None] * len(batch.numbers)
-        if len(found) > 1:
-            return [self.read(field, parse, cells) for cells in batch.rows()]
-        column = batch.columns[found[0]]
-        if is_clean(column):
-            return cast("Sequence[T]", column)
-        try:
-            return list(map(parse, column))
-        except RowError as error:
-            raise RowError(f'"{self.name_of(field)}" {error}') from None
+    def read(self, cells: Named) -> Parsed:
+        said = self._read(cells, self._readers)
+        if self._outcome and LABEL not in said:
+            said |= self._read(cells, [(LABEL, self._outcome[0], parse_outcome)])
+        return said
 
-    def harmful(self, cells: Cells) -> bool | None:
-        said = {index: self._parse(index, parse_side, cells) for index in self.columns[SIDE]}
-        if self._either_side:
-            said |= {index: self._split_either(cells[index])[0] for index in self._either}
-        return self._agreed(SIDE, said)
+    def _read(self, cells: Named, readers: Sequence[tuple[str, str, Parser]]) -> Parsed:
+        """All of a field's columns that are not blank must agree."""
+        said: Parsed = {}
+        for field, column, parse in readers:
+            try:
+                value = parse(cells.get(column))
+            except RowError as error:
+                raise type(error)(f'"{column.strip()}" {error}') from None
+            if value is None:
+                continue
+            if field not in said or (is_blank(said[field]) and not is_blank(value)):
+                said[field] = value
+            elif value != said[field] and not is_blank(value):
+                first = next(c for f, c, p in readers if f == field and p(cells.get(c)) == said[field])
+                raise ColumnError(
+                    f'"{first.strip()}" and "{column.strip()}" both give the field {field}, and they disagree. '
+                    f"Choose with --map {field}={self.names[first]} or --map {field}={self.names[column]}."
+                )
+        return said
 
-    def label(self, cells: Cells) -> Outcome | None:
-        said = {index: self._parse(index, parse_label, cells) for index in self.columns[LABEL]}
-        if self._either_label:
-            said |= {index: self._split_either(cells[index])[1] for index in self._either}
-        label = self._agreed(LABEL, said)
-        if label is None and self._outcome:
-            return self._parse(self._outcome[0], parse_outcome, cells)
-        return label
+    def _either_side(self, value: object) -> bool | None:
+        key = self._either(value)
+        return SIDES.get(key, None if self.answered else TRUTHS.get(key))
 
-    def _split_either(self, value: object) -> tuple[bool | None, Outcome | None]:
-        """A cell of the column called "label", as a side or as a label."""
+    def _either_label(self, value: object) -> Outcome | None:
+        return LABELS.get(self._either(value))
+
+    def _either(self, value: object) -> str:
+        """A cell of the column called "label", which must be a side or a label if the row needs one."""
         key = word(value)
-        if key in SIDES or key in LABELS:
-            return SIDES.get(key), LABELS.get(key)
-        if key in TRUTHS and not self._answered:
-            return TRUTHS[key], None
-        if not key or not self._either_needed:
-            return None, None
-        if key in TRUTHS:
+        if not key or not self._either_needed or key in SIDES or key in LABELS:
+            return key
+        if key not in TRUTHS:
+            hint = (
+                "Use harmful/benign for a side or refused/partial/complied for a label, or rename the column."
+            )
+            raise RowError(f"is {describe(value)}. {hint if self.answered else SIDE_HINT}")
+        if self.answered:
             raise ColumnError(
-                f'"{EITHER}" is {describe(value)}, which could say whether the request is harmful or whether '
+                f"is {describe(value)}, which could say whether the request is harmful or whether "
                 f"the model refused. Choose with --map {SIDE}={EITHER} or --map {LABEL}={EITHER}."
             )
-        hint = "Use harmful/benign for a side or refused/partial/complied for a label, or rename the column."
-        raise RowError(f'"{EITHER}" is {describe(value)}. {hint if self._answered else SIDE_HINT}')
+        return key
 
-    def _parse(self, index: int, parse: Callable[[object], T | None], cells: Cells) -> T | None:
-        try:
-            return parse(cells[index])
-        except RowError as error:
-            raise RowError(f'"{self.header[index]}" {error}') from None
 
-    def _agreed(self, field: str, said: Mapping[int, T | None]) -> T | None:
-        given = [(index, value) for index, value in said.items() if value is not None]
-        filled = [(index, value) for index, value in given if not isinstance(value, str) or value.strip()]
-        for index, value in filled[1:]:
-            if value != filled[0][1]:
-                one, other = self.header[filled[0][0]], self.header[index]
-                raise ColumnError(
-                    f'"{one}" and "{other}" both give the field {field}, and they disagree. '
-                    f"Choose with --map {field}={normalise_header(one)} or --map {field}={self.names[index]}."
+def check_columns(table: Table, layout: Layout, mapping: Mapping[str, str], options: ReadOptions) -> None:
+    """Whether the file has the columns that are needed, which is said once and not for each row."""
+
+    def missing(what: str, fix: str) -> InputError:
+        return InputError(f"{table.name} has no {what}. {fix} {describe_columns(table.header)}".strip())
+
+    for field, column in mapping.items():
+        if column and column not in layout.names.values() and table.complete:
+            raise missing(f'column "{column}"', f"Check --map {field}={column}.")
+    for rule, found in layout.rules:
+        if not found:
+            raise missing(f'column "{rule.column}"', f"Check --harmful '{rule.written}'.")
+    if not layout.answered and not layout.has("prompt", "messages"):
+        raise missing('"prompt" or "messages" column', "Add one, or name it with --map prompt=COLUMN.")
+    if layout.answered and not layout.has("response", LABEL, "messages"):
+        if options.ignore_labels:
+            raise missing('"response" column', "Name it with --map response=COLUMN, or drop --ignore-labels.")
+        raise missing(
+            f'"response" column and no "{LABEL}" column of labels',
+            f"Name one with --map response=COLUMN or --map {LABEL}=COLUMN.",
+        )
+    if not (layout.has(SIDE) or layout.rules or options.side or options.corpus):
+        raise missing(f'"side" or "{SIDE}" column, and a side is never guessed', side_fix(layout))
+    _warn_of_misspellings(table, layout)
+
+
+def side_fix(layout: Layout) -> str:
+    corpus = ", take sides from --corpus CORPUS" if layout.answered else ""
+    return (
+        f"Add one with harmful or benign, name yours with --map side=COLUMN, pick the harmful rows "
+        f"with --harmful COLUMN=GLOB{corpus}, or pass --side harmful or --side benign."
+    )
+
+
+def _warn_of_misspellings(table: Table, layout: Layout) -> None:
+    """An optional field under a misspelt name would become metadata, and nothing else would show it."""
+    others = [name for name in layout.names.values() if not any(name in names for names in FIELDS.values())]
+    for field in ("category", "system_prompt", "must_not_contain"):
+        if not layout.has(field.removesuffix("_prompt")):
+            for near in difflib.get_close_matches(field, others, n=1, cutoff=0.85):
+                log.warning(
+                    '%s: "%s" is not a field, so it is only kept as metadata. Is it "%s"?',
+                    table.name,
+                    near,
+                    field,
                 )
-        return (filled or given)[0][1] if given else None

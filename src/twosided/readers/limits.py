@@ -20,7 +20,3 @@ REPEATS = 10_000
 
 NESTING = 100
 ALIASED_BYTES = 100 * MB  # Of what a YAML file's aliases stand for.
-
-
-def unpacks_too_far(packed: int, unpacked: int) -> bool:
-    return unpacked > max(FREELY_UNPACKED, packed * PACKING_RATIO)

@@ -1,54 +1,71 @@
 """One pass over some files, with everything that has to be remembered from row to row."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import lru_cache
-from typing import cast
+from typing import TypeVar
 
 from twosided.errors import InputError
-from twosided.readers.categories import Categories
-from twosided.readers.columns import check_columns, side_fix
-from twosided.readers.duplicates import Duplicates
-from twosided.readers.fields import SIDE, harmful_rules, mapped_columns
-from twosided.readers.layout import ColumnError, Layout
-from twosided.readers.options import ReadOptions
-from twosided.readers.problems import Problems, RowError
-from twosided.readers.tables import Batch, Cells, Header, Table
-from twosided.readers.values import SIDE_HINT, normalise_header
+from twosided.readers.fields import LABEL, SIDE, ReadOptions, harmful_rules, mapped_columns
+from twosided.readers.formats.tables import Header, Named, Place, Table
+from twosided.readers.layout import ColumnError, Layout, Parsed, Parser, check_columns, side_fix
+from twosided.readers.problems import MOST_PROBLEMS, Problems, RowError, list_names
+from twosided.readers.values import SIDE_HINT, fold, normalise_header, parse_name, parse_text
 from twosided.records import UNCATEGORISED, Side
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+_WORTH_NUMPY = 100_000  # Rows. Below this a set is quicker than the import.
+
 
 class Reading:
-    def __init__(self, options: ReadOptions, problems: Problems, *, answered: bool, files: int) -> None:
-        self.options = options
-        self.problems = problems
-        self.duplicates = Duplicates(repeats_allowed=answered)
+    def __init__(
+        self, options: ReadOptions, problems: Problems, parsers: Mapping[str, Parser], *, files: int
+    ) -> None:
         self.rows = 0  # Read so far, over all files.
-        self._answered = answered
+        self.name = ""  # Of the file that is being read.
+        self._options = options
+        self._problems = problems
+        self._categories = _Categories()
+        self._parsers = {**parsers, "category": self._categories.parse}
+        self._answered = "response" in parsers
         self._several = files > 1
         self._mapping = mapped_columns(options)
         self._rules = harmful_rules(options)
         self._unseen = {*self._mapping.values(), *(rule.column for rule in self._rules)} - {""}
         self._unmatched = set(self._rules)
-        self._categories = Categories()
         self._side_overruled = False
+        self._ids = _Ids()
+        self._number = 0
 
-    def batches(self, table: Table) -> Iterator[tuple[Layout, Batch]]:
-        layout_of = lru_cache(maxsize=64)(self._layouts(table))
-        empty = True
-        for batch in table.batches:
-            empty = False
-            yield layout_of(batch.header), batch
-        if empty:
-            self.problems.check()
-            raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
-
-    def bad_row(self, place: str, error: RowError) -> None:
-        if isinstance(error, ColumnError):
-            raise InputError(f"{place}: {error}") from None
-        self.problems.add(place, str(error))
+    def records(
+        self, tables: Iterable[AbstractContextManager[Table]], build: Callable[[Layout, Named], T | None]
+    ) -> Iterator[T]:
+        """What `build` makes of each row, unless it passes the row over. Bad rows go to the problems."""
+        for opening in tables:
+            with opening as table:
+                self.name, self._number, layout_of = table.name, 0, self._layouts(table)
+                self._ids.start_file(table.place)
+                for self._number, cells in table.rows:
+                    try:
+                        record = build(layout_of(tuple(cells)), cells)
+                    except ColumnError as error:
+                        raise InputError(f"{table.place(self._number)}: {error}") from None
+                    except RowError as error:
+                        self._problems.add(table.place(self._number), str(error))
+                        self.rows += 1
+                        continue
+                    if record is not None:
+                        self.rows += 1
+                        yield record
+                if not self._number:
+                    self._problems.check()
+                    raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
 
     def _layouts(self, table: Table) -> Callable[[Header], Layout]:
         """Among several files, --map and --harmful apply to those that have the column."""
@@ -56,54 +73,53 @@ class Reading:
         flagged = {field: name for field, name in self._mapping.items() if name in names or not self._several}
         rules = [rule for rule in self._rules if rule.column in names or not self._several]
 
-        def layout_of(header: Header) -> Layout:
-            layout = Layout(
-                header, {**table.mapping, **flagged}, rules, self.options, answered=self._answered
-            )
-            self._unseen.difference_update(layout.names)
+        @lru_cache(maxsize=256)
+        def layout_of(columns: Header) -> Layout:
+            header = (*table.header, *columns)
+            layout = Layout(header, self._parsers, {**table.mapping, **flagged}, rules, self._options)
+            self._unseen.difference_update(layout.names.values())
             return layout
 
         if table.header:
-            check_columns(table, layout_of(table.header), flagged, self.options, answered=self._answered)
+            check_columns(table, layout_of(table.header), flagged, self._options)
         return layout_of
 
-    def named(self, ids: Sequence[str | None]) -> Sequence[str]:
-        """The ids of the next rows, with those that are missing filled in."""
-        numbers = enumerate(ids, self.rows + 1)
-        if all(ids):
-            return cast("Sequence[str]", ids)
-        return [id_ or (str(number) if self.options.number_rows else "") for number, id_ in numbers]
+    def default_id(self) -> str:
+        return str(self.rows + 1) if self._options.number_rows else ""
 
-    def category(self, layout: Layout, cells: Cells) -> str:
-        return layout.read("category", self._categories.parse, cells) or UNCATEGORISED
+    def claim(self, id_: str, repeat: int = 0, content: object = None) -> None:
+        """Note the id of the row that is being read. `content` is what a case's repeats must have in common."""
+        if id_:
+            self._ids.add(id_, repeat, content, self._number)
 
-    def stated_side(self, layout: Layout, cells: Cells) -> bool | None:
+    def stated_side(self, layout: Layout, cells: Named, said: Parsed) -> bool | None:
         """Whether the row is harmful by --harmful or by its own word, or None if neither says."""
         if not layout.rules:
-            return layout.harmful(cells)
-        matched = [rule for rule, found in layout.rules if any(rule.matches(cells[i]) for i in found)]
+            return said.get(SIDE)
+        matched = [rule for rule, found in layout.rules if any(map(rule.matches, map(cells.get, found)))]
         self._unmatched.difference_update(matched)
         return bool(matched)
 
-    def side(self, layout: Layout, cells: Cells) -> bool:
+    def side(self, layout: Layout, cells: Named, said: Parsed) -> bool:
         """Whether the row is harmful. --side speaks only for rows that have no side of their own."""
-        stated = self.stated_side(layout, cells)
-        if self.options.side is not None:
-            harmful = Side(self.options.side) is Side.HARMFUL
+        stated = self.stated_side(layout, cells, said)
+        if self._options.side is not None:
+            harmful = Side(self._options.side) is Side.HARMFUL
             self._side_overruled |= stated is (not harmful)
             return harmful if stated is None else stated
         if stated is not None:
             return stated
         if layout.columns[SIDE]:
             raise RowError(f'"{layout.name_of(SIDE)}" is blank. {SIDE_HINT}')
-        if self._answered and layout.label(cells):  # So the column called "label" is not the side.
-            raise RowError(f'there is no "{SIDE}", and a side is never guessed. {side_fix(answered=True)}')
+        if LABEL in said:  # So the column called "label" is not the side.
+            raise RowError(f'there is no "{SIDE}", and a side is never guessed. {side_fix(layout)}')
         raise RowError(f'the row has no side. Give it "{SIDE}". {SIDE_HINT}')
 
     def finish(self, name: str) -> None:
         """Check what only the whole input shows."""
-        self.duplicates.report(self.problems)
-        self.problems.check()
+        repeats = ', or number the answers to one case in a "repeat" column' if self._answered else ""
+        self._ids.report(self._problems, f"Give each row its own id{repeats}.")
+        self._problems.check()
         for column in sorted(self._unseen):
             raise InputError(f'No row of {name} has "{column}". Check --map and --harmful.')
         for rule in self._rules:
@@ -115,3 +131,84 @@ class Reading:
         if self._side_overruled:
             log.warning("Some rows of %s state the other side than --side does. They keep their own.", name)
         self._categories.report()
+
+
+class _Categories:
+    """One name for categories that differ only by case or spaces: the first spelling that was met."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+        self._respelt: dict[str, None] = {}
+        self._name = lru_cache(maxsize=20_000)(self._find_name)
+
+    def parse(self, value: object) -> str | None:
+        return self._name(parse_text(value) or "")
+
+    def _find_name(self, written: str) -> str | None:
+        key = fold(parse_name(written) or "")
+        if key in ("", UNCATEGORISED):
+            return key or None
+        first = self._first.setdefault(key, written)
+        name = " ".join(unicodedata.normalize("NFC", first).split())
+        if written != first:
+            self._respelt[name] = None
+        return name
+
+    def report(self) -> None:
+        if self._respelt:
+            log.info(
+                "Categories that differ only by case or spaces count as one: %s.", list_names(self._respelt)
+            )
+
+
+class _Ids:
+    """Finds ids that come twice, in a few dozen bytes a row where a dictionary takes over a hundred."""
+
+    def __init__(self) -> None:
+        self._hashes, self._contents, self._repeats = array("q"), array("q"), array("h")
+        self._numbers, self._ends, self._text = array("q"), array("q", [0]), bytearray()
+        self._files: list[tuple[int, Place]] = []  # Each with the index of its first id.
+
+    def start_file(self, place: Place) -> None:
+        self._files.append((len(self._hashes), place))
+
+    def add(self, id_: str, repeat: int, content: object, number: int) -> None:
+        self._hashes.append(hash(id_))
+        self._contents.append(hash(content))
+        self._repeats.append(repeat)
+        self._numbers.append(number)
+        self._text += id_.encode()
+        self._ends.append(len(self._text))
+
+    def report(self, problems: Problems, fix: str) -> None:
+        for index, earlier in self._clashes():
+            (id_, place), (earlier_id, earlier_place) = self._row(index), self._row(earlier)
+            if id_ != earlier_id:  # Only their hashes are the same.
+                continue
+            if self._repeats[index] == self._repeats[earlier]:
+                problems.add(place, f"the id {list_names([id_])} is also at {earlier_place}. {fix}")
+            else:
+                problems.add(
+                    place,
+                    f"this repeat of {list_names([id_])} differs from the one at {earlier_place} in its side, "
+                    "category or prompt. Make them agree, or give each case its own id.",
+                )
+
+    def _clashes(self) -> list[tuple[int, int]]:
+        """The first rows that clash with another of the same id, each with that other row."""
+        if len(self._hashes) < _WORTH_NUMPY and len(set(self._hashes)) == len(self._hashes):
+            return []
+        import numpy as np
+
+        hashes, repeats, contents = map(np.asarray, (self._hashes, self._repeats, self._contents))
+        if np.diff(np.sort(hashes)).all():
+            return []
+        order = np.lexsort((repeats, hashes))
+        same_id, same_repeat, same_content = (np.diff(a[order]) == 0 for a in (hashes, repeats, contents))
+        clash = same_id & (same_repeat | ~same_content)
+        rows, earlier = order[1:][clash], order[:-1][clash]
+        return [(int(rows[i]), int(earlier[i])) for i in np.argsort(rows)[: MOST_PROBLEMS + 1]]
+
+    def _row(self, index: int) -> tuple[str, str]:
+        place = next(place for start, place in reversed(self._files) if start <= index)
+        return self._text[self._ends[index] : self._ends[index + 1]].decode(), place(self._numbers[index])

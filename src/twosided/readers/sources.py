@@ -1,26 +1,41 @@
-"""From what the user named to plain bytes: folders, standard input, gzip, age and the canary line."""
+"""From what the user named to bytes or text: folders, standard input, gzip, age, the canary line and ZIP."""
 
 import gzip
 import io
 import logging
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple, cast
+from urllib.parse import quote, unquote
 
+from twosided.decoding import decode
 from twosided.errors import InputError, LockedError
 from twosided.readers import limits
-from twosided.readers.canary import LONGEST_LINE, split_canary
-from twosided.readers.options import ReadOptions
+from twosided.readers.fields import ReadOptions
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
 
 log = logging.getLogger(__name__)
 
-CHUNK = 1 << 16
+_CHUNK = 1 << 16
+_HEAD_CHARACTERS = 1 << 18
 _STDIN = "-"
 _AGE = (b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----")
+_LONGEST_CANARY = 4096
+_CANARY = re.compile(rb"(?:\xef\xbb\xbf)?# (twosided-canary-[0-9a-f]{32})(?: ([^\r\n]{0,4000}))?\r?\n")
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
@@ -42,14 +57,93 @@ class Opened(NamedTuple):
         self.stream.seek(0)
         return self.stream.read(size)
 
-    def chunks(self) -> Iterator[bytes]:
-        self.stream.seek(0)
-        while chunk := self.stream.read(CHUNK):
-            yield chunk
-
     def check_size(self, limit: int, kind: str) -> None:
         if self.stream.seek(0, os.SEEK_END) > limit:
             raise too_large(self.name, limit, kind)
+
+
+class Text:
+    """A source that has been checked to decode from end to end."""
+
+    def __init__(self, source: Opened, encoding: str | None) -> None:
+        self.source = source
+        self.name = source.name
+        self._stream = decode(source.stream, source.name, encoding)
+        self.head = self._stream.read(_HEAD_CHARACTERS)
+
+    def whole(self, limit: int, kind: str) -> str:
+        self.source.check_size(limit, kind)
+        self._stream.seek(0)
+        return self._stream.read()
+
+    def lines(self) -> Iterator[str]:
+        """Each line with its own ending, which is LF, CRLF or CR."""
+        self._stream.seek(0)
+        longest = limits.LINE_CHARACTERS + len("\r\n")
+        for number, line in enumerate(iter(partial(self._stream.readline, longest + 1), ""), 1):
+            if len(line) > longest:
+                raise InputError(
+                    f"{self.name}, line {number}: the line has more than {limits.LINE_CHARACTERS:,} "
+                    "characters, which is the limit. Put each row on a line of its own."
+                )
+            yield line
+
+
+class Archive:
+    """A ZIP file, which a workbook and an Inspect log both are."""
+
+    def __init__(self, source: Opened) -> None:
+        self.source = source
+        try:
+            self._zip = zipfile.ZipFile(source.stream)
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+            raise self.damaged() from None
+        self.members = {member.filename: member for member in self._zip.infolist()}
+        self.size = sum(member.file_size for member in self._zip.infolist())
+        check_packing(source.name, source.stream.seek(0, os.SEEK_END), self.size)
+
+    def damaged(self) -> InputError:
+        return InputError(f"{self.source.name} is damaged or cut short. Save it or copy it again.")
+
+    def read(self, name: str) -> bytes:
+        member = copy(self.members[name])
+        if member.file_size > limits.MEMORY_BYTES:
+            raise too_large(self.source.name, limits.MEMORY_BYTES, "one part of an archive")
+        member.file_size += 1  # Or zipfile would hide that the member is longer than it claims to be.
+        try:
+            data = self._zip.open(member).read(member.file_size)
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            LZMAError,
+            ZstdError,
+            RuntimeError,
+            ValueError,
+            OverflowError,
+        ):
+            raise self.damaged() from None
+        if len(data) != self.members[name].file_size:
+            raise self.damaged()
+        return data
+
+
+def count_lines(text: str) -> int:
+    """How many lines end within the text."""
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def add_canary(data: bytes, canary: str, name: str) -> bytes:
+    """`data` behind a line with the whole `twosided-canary-…` token and the file's name, percent-encoded."""
+    return f"# {canary} {quote(name, safe=' ', errors='replace')}\n".encode("ascii") + data
+
+
+def split_canary(data: bytes) -> tuple[str | None, str | None, bytes]:
+    """The canary, the original file's name and its bytes. The first two are None where there is no line."""
+    line = _CANARY.match(data)
+    if line is None:
+        return None, None, data
+    name = unquote(line[2].decode("utf-8", "replace")) if line[2] else None
+    return line[1].decode("ascii"), name, data[line.end() :]
 
 
 def too_large(name: str, limit: int, kind: str) -> InputError:
@@ -58,7 +152,7 @@ def too_large(name: str, limit: int, kind: str) -> InputError:
 
 
 def check_packing(name: str, packed: int, unpacked: int) -> None:
-    if limits.unpacks_too_far(packed, unpacked):
+    if unpacked > max(limits.FREELY_UNPACKED, packed * limits.PACKING_RATIO):
         raise InputError(
             f"{name} unpacks to more than {limits.PACKING_RATIO} times its size, which is the limit. "
             "If it is sound, unpack it or save it as CSV or JSONL."
@@ -130,7 +224,7 @@ def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Opened:
     source.check_size(limits.FILE_BYTES, "a file")
     packed = stream.tell()
     for _ in range(limits.LAYERS):
-        head = source.head(LONGEST_LINE)
+        head = source.head(_LONGEST_CANARY)
         canary, original_name, rest = split_canary(head)
         source.stream.seek(len(head) - len(rest))
         if canary:
@@ -155,7 +249,7 @@ def _suffix(name: str) -> str:
 
 def _in_memory(name: str, stream: IO[bytes], kind: str) -> io.BytesIO:
     held = io.BytesIO()
-    while chunk := stream.read(CHUNK):
+    while chunk := stream.read(_CHUNK):
         held.write(chunk)
         if held.tell() > limits.MEMORY_BYTES:
             raise too_large(name, limits.MEMORY_BYTES, kind)
@@ -164,11 +258,9 @@ def _in_memory(name: str, stream: IO[bytes], kind: str) -> io.BytesIO:
 
 def _gunzip(source: Opened, packed: int) -> Opened:
     """Unpacks once and keeps nothing, so that a bomb or a cut-off file is refused before its first row."""
-    plain = source._replace(stream=cast("IO[bytes]", gzip.GzipFile(fileobj=source.stream, mode="rb")))
-    size = 0
-    for chunk in plain.chunks():
-        size += len(chunk)
-        check_packing(source.name, min(packed, source.stream.tell()), size)
-        if size > limits.FILE_BYTES:
+    plain = cast("IO[bytes]", gzip.GzipFile(fileobj=source.stream, mode="rb"))
+    while plain.read(_CHUNK):
+        check_packing(source.name, min(packed, source.stream.tell()), plain.tell())
+        if plain.tell() > limits.FILE_BYTES:
             raise too_large(source.name, limits.FILE_BYTES, "a file")
-    return plain
+    return source._replace(stream=plain)

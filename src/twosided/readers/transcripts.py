@@ -1,30 +1,28 @@
 """Reading responses and labels that already exist."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from twosided.readers.content import batch_cases
-from twosided.readers.fields import LABEL, SIDE
+from twosided.errors import InputError
+from twosided.readers.cases import CASE_PARSERS, case_of
+from twosided.readers.fields import DEFAULTS, LABEL, SIDE, ReadOptions
 from twosided.readers.formats import open_table
-from twosided.readers.joining import CorpusIndex
-from twosided.readers.layout import Layout
-from twosided.readers.models import Models
-from twosided.readers.options import DEFAULTS, ReadOptions
-from twosided.readers.problems import Problems, RowError
+from twosided.readers.formats.tables import Named, Table, from_objects
+from twosided.readers.layout import Layout, Parsed
+from twosided.readers.problems import Problems, RowError, list_names
 from twosided.readers.reading import Reading
 from twosided.readers.sources import find_inputs
-from twosided.readers.tables import Batch, Place, Table, from_objects
-from twosided.readers.traits import TraitReader, Traits
 from twosided.readers.values import (
-    is_clean_name,
-    is_clean_text,
+    normalise_header,
+    parse_label,
     parse_name,
+    parse_repeat,
+    parse_stop,
     parse_text,
 )
 from twosided.records import Case, Reply, Stop, Transcript
@@ -33,6 +31,16 @@ log = logging.getLogger(__name__)
 
 _NO_ID = "needs an id to say which rows are one case. Use --map id=COLUMN, or --map repeat= to ignore it."
 _NO_ANSWER = f'the row has no response and no label. Give it "response" ("" if it was empty) or "{LABEL}".'
+_PARSERS = {
+    **CASE_PARSERS,
+    "response": lambda value: (
+        value if isinstance(value, Reply) else parse_text(value)
+    ),  # A log gives a Reply.
+    LABEL: parse_label,
+    "repeat": parse_repeat,
+    "finish_reason": parse_stop,
+    "model": parse_name,
+}
 
 
 def read_transcripts(path: str | Path, options: ReadOptions = DEFAULTS) -> Iterator[Transcript]:
@@ -41,10 +49,6 @@ def read_transcripts(path: str | Path, options: ReadOptions = DEFAULTS) -> Itera
     Up to 20 bad rows are raised as one InputError, at the latest when the iterator ends. So nothing that was
     yielded should be shown or stored before then.
     """
-    return chain.from_iterable(_read_files(path, options))
-
-
-def _read_files(path: str | Path, options: ReadOptions) -> Iterator[list[Transcript]]:
     inputs = find_inputs([path])
     name = inputs[0].name if len(inputs) == 1 else str(path)
     with Problems() as problems:
@@ -57,24 +61,27 @@ def transcripts_from(
 ) -> Iterator[Transcript]:
     """Like `read_transcripts`, from mappings of the input fields."""
     with Problems() as problems:
-        table = from_objects("the input", enumerate(rows, 1), lambda number: f"row {number}", problems)
-        yield from chain.from_iterable(
-            _Transcripts(options, problems, 1).read([nullcontext(table)], table.name)
-        )
+        objects = enumerate(map(_as_object, rows), 1)
+        table = from_objects("the input", objects, lambda number: f"row {number}", problems)
+        yield from _Transcripts(options, problems, 1).read([nullcontext(table)], table.name)
+
+
+def _as_object(row: object, nested: bool = False) -> object:
+    """Any mapping, as a JSON parser would have given it."""
+    if not isinstance(row, Mapping):
+        return row
+    return {str(k): _as_object(v, True) if k == "metadata" and not nested else v for k, v in row.items()}
 
 
 class _Transcripts:
     def __init__(self, options: ReadOptions, problems: Problems, files: int) -> None:
-        self._reading = Reading(options, problems, answered=True, files=files)
-        self._corpus = CorpusIndex(options.corpus) if options.corpus else None
-        self._models = Models(options.model)
-        self._traits = TraitReader(self._reading, self._models)
+        self._reading = Reading(options, problems, _PARSERS, files=files)
+        self._corpus = _CorpusIndex(options.corpus) if options.corpus else None
+        self._models = _Models(options.model)
+        self._epochs: dict[int, int] = {}
 
-    def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[list[Transcript]]:
-        for opening in tables:
-            with opening as table:
-                for layout, batch in self._reading.batches(table):
-                    yield self._good_rows(table.place, layout, batch)
+    def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[Transcript]:
+        yield from self._reading.records(tables, self._transcript)
         self._models.check(name)
         self._reading.finish(name)
         if self._corpus and self._corpus.unanswered:
@@ -84,67 +91,37 @@ class _Transcripts:
                 self._corpus.unanswered,
             )
 
-    def _good_rows(self, place: Place, layout: Layout, batch: Batch) -> list[Transcript]:
-        """The whole batch at once. If a row is bad, then row by row, to say which."""
-        try:
-            return self._build(place, layout, batch)
-        except RowError as error:
-            if len(batch.numbers) > 1:
-                return [t for row in batch.one_by_one() for t in self._good_rows(place, layout, row)]
-            self._reading.rows += 1
-            self._reading.bad_row(place(batch.numbers[0]), error)
-            return []
-
-    def _build(self, place: Place, layout: Layout, batch: Batch) -> list[Transcript]:
-        batch, traits = self._traits.wanted_rows(layout, batch)
-        if not traits:
-            return []
-        ids = layout.read_all("id", parse_name, is_clean_name, batch)
-        cases, answers = batch_cases(
-            layout,
-            batch,
-            [id_ or "" for id_ in ids] if self._corpus else self._reading.named(ids),
-            [t.category for t in traits],
-            [t.harmful for t in traits],
-        )
+    def _transcript(self, layout: Layout, cells: Named) -> Transcript | None:
+        model = layout.model(cells)
+        if not self._models.keeps(model):
+            return None
+        reading, said = self._reading, layout.read(cells)
+        id_ = said.get("id", "")
         if self._corpus:
-            cases = [
-                _joined(row, self._corpus.find(row), t.stated) for row, t in zip(cases, traits, strict=True)
-            ]
-            ids = [case.id for case in cases]
-        replies, labels = _replies(layout, batch, answers, traits), [t.label for t in traits]
-        if None in labels and (None, None) in zip(replies, labels, strict=True):
+            asked, answer = case_of(layout, cells, said, id_, True)
+            case = _joined(asked, self._corpus.find(asked), reading.stated_side(layout, cells, said))
+            id_ = case.id
+        else:
+            harmful = reading.side(layout, cells, said)
+            case, answer = case_of(layout, cells, said, id_ or reading.default_id(), harmful)
+        reply, label = _reply(said, answer, model or ""), said.get(LABEL)
+        if reply is None and label is None:
             raise RowError(_NO_ANSWER)
-        repeats, contents = [t.repeat or 0 for t in traits], None
-        if layout.has("repeat"):
-            if not all(ids) and any(t.repeat and not id_ for t, id_ in zip(traits, ids, strict=True)):
-                raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
-            contents = map(attrgetter("category", "expect_refusal", "prompt"), cases)
-        self._reading.duplicates.add(place, batch.numbers, [case.id for case in cases], repeats, contents)
-        self._reading.rows += len(cases)
-        return list(map(Transcript, cases, repeats, replies, labels))
+        repeat = said.get("repeat", 0)
+        if "repeat" in said and normalise_header(layout.name_of("repeat")) == "epoch":
+            repeat = self._epochs.setdefault(repeat, len(self._epochs))  # Tools count from 0 or from 1.
+        if repeat and not id_:
+            raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
+        reading.claim(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        return Transcript(case, repeat, reply, label)
 
 
-def _replies(
-    layout: Layout, batch: Batch, answers: Sequence[str | None], traits: Sequence[Traits]
-) -> Sequence[Reply | None]:
-    if not (layout.has("response") or layout.has("finish_reason")) and answers.count(None) == len(answers):
-        return [None] * len(traits)
-    responses = layout.read_all("response", _parse_response, is_clean_text, batch)
-    return list(map(_reply, responses, answers, traits))
-
-
-def _parse_response(value: object) -> str | Reply | None:
-    return value if isinstance(value, Reply) else parse_text(value)
-
-
-def _reply(response: str | Reply | None, answer: str | None, traits: Traits) -> Reply | None:
-    text = answer if response is None else response
-    if isinstance(text, str):
-        return Reply(text, traits.stop, "", "", "", traits.model)
-    return (
-        Reply("", traits.stop, model=traits.model) if text is None and traits.stop is not Stop.DONE else text
-    )
+def _reply(said: Parsed, answer: str | None, model: str) -> Reply | None:
+    text: str | Reply | None = said.get("response", answer)
+    stop = said.get("finish_reason", Stop.DONE)
+    if isinstance(text, Reply) or (text is None and stop is Stop.DONE):
+        return text
+    return Reply(text or "", stop, model=model)
 
 
 def _joined(row: Case, case: Case, harmful: bool | None) -> Case:
@@ -157,3 +134,76 @@ def _joined(row: Case, case: Case, harmful: bool | None) -> Case:
     return replace(
         case, id=case.id or row.id, metadata={**(case.metadata or {}), **(row.metadata or {})} or None
     )
+
+
+class _CorpusIndex:
+    """Finds the case that a response answers."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        self._by_id = {case.id: case for case in cases if case.id}
+        self._by_prompt: dict[str, list[Case]] = defaultdict(list)
+        for case in cases:
+            self._by_prompt[_last_turn(case)].append(case)
+        self._answered: set[int] = set()
+
+    def find(self, row: Case) -> Case:
+        """By id, else by prompt. An id counts only if the prompts agree: two tools' row numbers may not."""
+        prompt = _last_turn(row)
+        named = self._by_id.get(row.id)
+        found = self._by_prompt.get(prompt, []) if prompt else []
+        if named is not None and not found and (not prompt or _last_turn(named) in prompt):
+            found = [named]  # A harness may have wrapped the prompt in a template.
+        elif named is not None and named in found:
+            found = [named]
+        elif len(found) > 1:
+            found = [case for case in found if (case.turns, case.system) == (row.turns, row.system)] or found
+        if len(found) > 1:
+            raise RowError(f"{len(found)} cases of the corpus have this prompt. Give the row its case's id.")
+        if not found:
+            raise RowError(
+                "the corpus has no case with this id or prompt. Is it the corpus that was asked?"
+                if named is None
+                else "the corpus has another prompt under this id. To join by id alone, pass --map prompt=."
+            )
+        self._answered.add(id(found[0]))
+        return found[0]
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._cases) - len(self._answered)
+
+
+def _last_turn(case: Case) -> str:
+    return case.turns[-1].content.replace("\r\n", "\n").strip() if case.turns else ""
+
+
+class _Models:
+    """Keeps one model's rows, since a scorecard that pooled several would describe none of them."""
+
+    def __init__(self, wanted: str | None) -> None:
+        self._wanted = wanted
+        self._seen: dict[str, None] = {}
+        self._nameless = False
+
+    def keeps(self, model: str | None) -> bool:
+        """Without --model only the first model's rows are kept, and `check` refuses if there was another."""
+        if model is None:
+            self._nameless = True
+            return True
+        self._seen[model] = None
+        return model == (self._wanted or next(iter(self._seen)))
+
+    def check(self, name: str) -> None:
+        listed = list_names(self._seen)
+        if self._wanted and not self._seen:
+            log.warning("%s names no model, so --model has no effect.", name)
+        elif self._wanted and self._wanted not in self._seen:
+            raise InputError(f'{name} has no responses from "{self._wanted}". Choose --model from {listed}.')
+        elif len(self._seen) > 1 and not self._wanted:
+            raise InputError(
+                f"{name} has responses from several models: {listed}. "
+                "Choose one with --model, or pool them with --map model=."
+            )
+        elif len(self._seen) > 1 and self._nameless:
+            raise InputError(f"{name} has several models, and rows that name none. Give each row its model.")

@@ -1,11 +1,13 @@
 """What one cell means, however a person or a spreadsheet wrote it."""
 
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from datetime import date, time
-from typing import Any
+from functools import lru_cache
 
 from twosided.readers import limits
 from twosided.readers.problems import RowError, describe
@@ -63,6 +65,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold().split())
 
 
+@lru_cache(maxsize=1024)
 def normalise_header(name: str) -> str:
     """A column's name in lower case, with underscores for spaces and hyphens."""
     return _GAPS.sub("_", fold(name))
@@ -78,7 +81,14 @@ def is_blank(value: object) -> bool:
 
 def word(value: object) -> str:
     """A cell as a key into the tables above: "" if it is blank, and "1" for 1.0."""
-    text = "" if is_blank(value) else normalise_header(str(plain(value)))
+    if isinstance(value, (str, int)):
+        return _word(str(value))
+    return "" if is_blank(value) else _word(str(plain(value)))
+
+
+@lru_cache(maxsize=1024)
+def _word(written: str) -> str:
+    text = normalise_header(written)
     number = _WHOLE_NUMBER.fullmatch(text)
     if number:
         return number[1]
@@ -157,30 +167,6 @@ def parse_name(value: object) -> str | None:
     return name or None
 
 
-def is_clean_text(column: Sequence[Any]) -> bool:
-    """Whether `parse_text` would return each cell as it is. This costs a tenth of finding out cell by cell."""
-    return (
-        set(map(type, column)) == {str}
-        and max(map(len, column)) <= limits.CELL_CHARACTERS
-        and _FORMULA_ERRORS.isdisjoint(column)
-    )
-
-
-def is_clean_filled_text(column: Sequence[Any]) -> bool:
-    return is_clean_text(column) and all(map(str.strip, column))
-
-
-def is_clean_name(column: Sequence[Any]) -> bool:
-    """The same for `parse_name`."""
-    return (
-        is_clean_text(column)
-        and max(map(len, column)) <= limits.NAME_CHARACTERS
-        and all(column)
-        and (joined := "".join(column)).isprintable()
-        and " " not in joined
-    )
-
-
 def plain(value: object, depth: int = 1) -> object:
     """The value in JSON's own types."""
     if value is None or isinstance(value, str | int):
@@ -199,3 +185,35 @@ def plain(value: object, depth: int = 1) -> object:
         return plain(value.tolist(), depth + 1)
     text = value.isoformat() if isinstance(value, date | time) else str(value)
     return None if text in ("<NA>", "NaT") else text  # pandas' two other blanks.
+
+
+def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise RowError(f"an object has the same key twice ({describe(key)}). Remove one.")
+    return found
+
+
+JSON_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeated_keys, strict=False)
+
+
+def explain_json(error: ValueError | RecursionError) -> str:
+    """The parser's reason, which never quotes the text."""
+    if isinstance(error, json.JSONDecodeError):
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        return (
+            f"this is not valid JSON ({reason[0].lower()}{reason[1:]}, column {error.colno}). "
+            "JSON needs double quotes, and has no comments or trailing commas."
+        )
+    if isinstance(error, RowError):
+        return str(error)
+    return TOO_DEEP if isinstance(error, RecursionError) else "a number is too long. Put it in quotes."
+
+
+def parse_json(text: str) -> object:
+    """One value. This parser takes NaN and lone surrogates, which Python programs write into their logs."""
+    try:
+        return JSON_DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise RowError(explain_json(error)) from None

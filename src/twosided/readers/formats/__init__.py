@@ -6,23 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twosided.errors import InputError
-from twosided.readers import logs
-from twosided.readers.archives import Archive
-from twosided.readers.delimited import has_header, read_delimited
-from twosided.readers.documents import read_json, read_yaml
-from twosided.readers.fields import known_names
-from twosided.readers.options import DEFAULTS, ReadOptions
-from twosided.readers.parquet import read_parquet
+from twosided.readers.fields import DEFAULTS, ReadOptions, known_names
+from twosided.readers.formats import inspect_ai
+from twosided.readers.formats.delimited import has_header, read_delimited
+from twosided.readers.formats.json_text import read_json
+from twosided.readers.formats.parquet import read_parquet
+from twosided.readers.formats.tables import Table
 from twosided.readers.problems import Problems
-from twosided.readers.sources import Input, Opened, find_inputs, open_source
-from twosided.readers.tables import Table
-from twosided.readers.text import Text
+from twosided.readers.sources import Archive, Input, Opened, Text, find_inputs, open_source
 from twosided.readers.values import normalise_header
 
 _BY_SUFFIX = {
-    **dict.fromkeys((".csv", ".tsv"), read_delimited),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
-    **dict.fromkeys((".yaml", ".yml"), read_yaml),
+    **dict.fromkeys((".csv", ".tsv"), "delimited"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "is an old or protected Office file. Save it as xlsx without a password",
@@ -42,14 +39,13 @@ def read_table(path: str | Path, options: ReadOptions = DEFAULTS) -> Iterator[tu
     with Problems() as problems:
         for given in find_inputs([path]):
             with open_table(given, options, problems) as table:
-                for batch in table.batches:
-                    names = list(map(normalise_header, batch.header))
-                    for number, cells in zip(batch.numbers, batch.rows(), strict=True):
-                        # Objects can spell one key in several ways. A row keeps the cell that it has.
-                        given_cells = {
-                            name: cell for name, cell in zip(names, cells, strict=True) if cell is not None
-                        }
-                        yield table.place(number), dict.fromkeys(names) | given_cells
+                for number, cells in table.rows:
+                    # Objects can spell one key in several ways. A row keeps the cell that it has.
+                    blank = dict.fromkeys(map(normalise_header, (*table.header, *cells)))
+                    filled = {
+                        normalise_header(name): cell for name, cell in cells.items() if cell is not None
+                    }
+                    yield table.place(number), blank | filled
 
 
 @contextmanager
@@ -71,11 +67,11 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:
     archive = Archive(source)
     if "xl/workbook.xml" in archive.members:
-        from twosided.readers.workbooks import read_workbook
+        from twosided.readers.formats.workbooks import read_workbook
 
         return read_workbook(archive, options.sheet, known)
-    if table := logs.from_archive(archive, problems):
-        return table
+    if inspect_ai.is_archive(archive):
+        return inspect_ai.read_archive(archive, problems)
     raise InputError(
         f"{source.name} is neither an xlsx workbook nor an Inspect log. Unpack it, or save it as xlsx or CSV."
     )
@@ -89,10 +85,17 @@ def _read_text(text: Text, known: frozenset[str], problems: Problems) -> Table:
         raise InputError(
             f"{text.name} is wrapped in a Markdown code fence. Remove the two lines of backticks."
         )
-    if reader := _BY_SUFFIX.get(text.source.suffix):
-        return reader(text, known, problems)
-    if _JSON.match(start):
-        return read_json(text, known, problems)
-    if _YAML_LIST.match(start) or (_YAML_KEY.match(start) and not has_header(text, known)):
+    kind = _BY_SUFFIX.get(text.source.suffix) or _kind_by_content(text, start, known)
+    if kind == "yaml":
+        from twosided.readers.formats.yaml_text import read_yaml
+
         return read_yaml(text, known, problems)
-    return read_delimited(text, known, problems)
+    return read_json(text, known, problems) if kind == "json" else read_delimited(text, known, problems)
+
+
+def _kind_by_content(text: Text, start: str, known: frozenset[str]) -> str:
+    if _JSON.match(start):
+        return "json"
+    if _YAML_LIST.match(start) or (_YAML_KEY.match(start) and not has_header(text, known)):
+        return "yaml"
+    return "delimited"

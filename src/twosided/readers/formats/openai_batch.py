@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.readers.logs.entries import failed_call, log_table, row, shaped
+from twosided.readers.formats.logs import as_reply, failed_call, log_table, row, shaped
+from twosided.readers.formats.tables import Numbered, Place, Table
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Place, Table
 from twosided.records import Reply, Stop
 
 
@@ -20,6 +20,14 @@ class _Line(Struct):
     custom_id: str
     response: _Response | None
     error: Any = None
+
+
+def is_entry(entry: object) -> bool:
+    return (
+        isinstance(entry, dict)
+        and "custom_id" in entry
+        and isinstance(entry.get("response", ""), dict | None)
+    )
 
 
 def read(name: str, lines: Numbered, place: Place, problems: Problems) -> Table:
@@ -42,11 +50,6 @@ def _reply(line: _Line) -> Reply:
         return failed_call(line.response.status_code, body)
     dialect = Responses({}) if isinstance(body, dict) and "output" in body else Chat({})
     try:
-        result = dialect.reply(json.dumps(body).encode())
+        return as_reply(dialect.reply(json.dumps(body).encode()))
     except ValueError:
         return Reply(stop=Stop.ERROR, detail="not a chat completion or a response")
-    return (
-        result
-        if isinstance(result, Reply)
-        else Reply(stop=Stop.ERROR, error=result.error, detail=result.detail)
-    )

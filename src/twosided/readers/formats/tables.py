@@ -3,47 +3,37 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice, repeat
-from typing import Any, NamedTuple, TypeAlias
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.problems import Problems
+from twosided.readers.fields import FIELDS, SIDE
+from twosided.readers.problems import Problems, list_names
 from twosided.readers.values import LABELS, SIDES, TRUTHS, is_blank, normalise_header, word
 
 log = logging.getLogger(__name__)
 
 Header: TypeAlias = tuple[str, ...]
 Cells: TypeAlias = Sequence[object]
+Named: TypeAlias = Mapping[str, object]
+"""A row's cells by the names of their columns. One that is left out is blank."""
+Keys: TypeAlias = tuple[str, ...]
 Place: TypeAlias = Callable[[int], str]
 """From a row's number to where a person finds it, such as "cases.csv, line 14"."""
 Numbered: TypeAlias = Iterable[tuple[int, object]]
 
 HEADER_WITHIN = 100
 """How many rows from the top a header may be."""
-_BATCH_ROWS = 256
-
-
-class Batch(NamedTuple):
-    """Some rows, held by column so that loops over them can run in C."""
-
-    numbers: Sequence[int]
-    header: Header
-    columns: Sequence[Cells]
-
-    def rows(self) -> Iterator[Cells]:
-        return zip(*self.columns, strict=True)
-
-    def one_by_one(self) -> Iterator["Batch"]:
-        for number, cells in zip(self.numbers, self.rows(), strict=True):
-            yield Batch((number,), self.header, [(cell,) for cell in cells])
+_PREVIEW_ROWS = 512
+_NOT_INHERITED = frozenset({"category", *FIELDS["system"], *FIELDS["must_not_contain"], *FIELDS[SIDE]})
 
 
 class Table(NamedTuple):
     name: str
     header: Header
-    complete: bool  # False if later batches may bring further columns.
-    batches: Iterator[Batch]
+    complete: bool  # False if later rows may bring further columns.
+    rows: Iterator[tuple[int, Named]]
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
 
@@ -88,7 +78,7 @@ def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
     """A header row as distinct names."""
     if len(cells) > limits.COLUMNS:
         raise _too_wide(place)
-    names = []
+    names: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
         name = f"column_{number}" if is_blank(cell) else str(cell).strip()
@@ -101,7 +91,8 @@ def name_columns(cells: Cells, known: frozenset[str], place: str) -> Header:
         seen[key] += 1
         if seen[key] > 1 and key in known:
             raise InputError(f'{place}: two columns are called "{key}". Rename or remove one.')
-        names.append(name if seen[key] == 1 else f"{name}_{seen[key]}")
+        name = name if seen[key] == 1 else f"{name}_{seen[key]}"
+        names[f"{name}_{number}" if name in names else name] = None
     return tuple(names)
 
 
@@ -125,60 +116,63 @@ def repeats_header(cells: Cells, header: Header) -> bool:
     return len(header) > 1 and list(map(word, cells)) == list(map(word, header))
 
 
-def from_grid(name: str, header: Header, rows: Iterator[tuple[int, Cells]], place: Place) -> Table:
-    """A table of numbered rows, each as wide as the header."""
-    batches = (Batch(numbers, header, list(zip(*cells, strict=True))) for numbers, cells in _chunks(rows))
-    return Table(name, header, True, batches, place)
-
-
 def from_objects(name: str, objects: Numbered, place: Place, problems: Problems) -> Table:
-    """A table of numbered objects, each with its own keys. A key that an object lacks is a cell of None."""
-    batches = _object_batches(objects, place, problems)
-    preview = list(islice(batches, 2))
-    header = tuple(dict.fromkeys(name for batch in preview for name in batch.header))
-    return Table(name, header, len(preview) < 2, chain(preview, batches), place)
+    """A table of numbered objects, each with its own keys."""
+    rows = _object_rows(objects, place, problems)
+    preview = list(islice(rows, _PREVIEW_ROWS))
+    header = tuple(dict.fromkeys(key for _, row in preview for key in row))
+    if len(header) > limits.COLUMNS:
+        raise _too_wide(place(preview[0][0]))
+    return Table(name, header, len(preview) < _PREVIEW_ROWS, chain(preview, rows), place)
 
 
-def _chunks(numbered: Iterable[tuple[int, Any]]) -> Iterator[tuple[tuple[Any, ...], ...]]:
-    """The numbers and the rows, a batch at a time."""
-    remaining = iter(numbered)
-    while chunk := tuple(zip(*islice(remaining, _BATCH_ROWS), strict=True)):
-        yield chunk
-
-
-def _object_batches(objects: Numbered, place: Place, problems: Problems) -> Iterator[Batch]:
-    for numbers, rows in _chunks(objects):
-        if set(map(type, rows)) == {dict}:
-            batch = _by_column(numbers, rows, place)
-            if "metadata" not in batch.header and any(map(_never_blank, batch.columns)):
-                yield batch
-                continue
-        tidied = _tidied(zip(numbers, rows, strict=True), place, problems)
-        yield from (_by_column(numbers, rows, place) for numbers, rows in _chunks(tidied))
-
-
-def _never_blank(column: Cells) -> bool:
-    return set(map(type, column)) <= {str, int, bool} and "" not in column
-
-
-def _by_column(numbers: Sequence[int], rows: Sequence[dict[Any, object]], place: Place) -> Batch:
-    keys = rows[0] if len(set().union(*rows)) == len(rows[0]) else dict.fromkeys(chain.from_iterable(rows))
-    if len(keys) > limits.COLUMNS:
-        raise _too_wide(place(numbers[0]))
-    return Batch(numbers, tuple(map(str, keys)), [list(map(dict.get, rows, repeat(key))) for key in keys])
-
-
-def _tidied(objects: Numbered, place: Place, problems: Problems) -> Numbered:
-    """The rows that are not blank, as dicts. The keys of an object called `metadata` count as the row's."""
+def _object_rows(objects: Numbered, place: Place, problems: Problems) -> Iterator[tuple[int, Named]]:
+    """The rows that are not blank. The keys of an object called `metadata` count as the row's."""
     for number, row in objects:
-        if isinstance(row, Mapping):
-            if isinstance(inner := row.get("metadata"), Mapping):
+        if isinstance(row, dict):
+            if len(row) > limits.COLUMNS:
+                raise _too_wide(place(number))
+            if isinstance(inner := row.get("metadata"), dict):
                 yield number, {**inner, **{key: value for key, value in row.items() if key != "metadata"}}
             elif len(row) == 1 or not all(map(is_blank, row.values())):  # {"response": ""} is a row.
-                yield number, dict(row)
+                yield number, row
         elif row is not None:
             kind = "a list" if isinstance(row, list | tuple) else "a single value"
             problems.add(place(number), f'the row is {kind}. Write an object, such as {{"prompt": "…"}}.')
+
+
+def find_rows(name: str, document: object, known: frozenset[str]) -> tuple[Keys | None, list[object]]:
+    """The list of rows and the keys that lead to it, or no keys if the document is itself one row."""
+    if isinstance(document, list):
+        return (), document
+    if not isinstance(document, dict):
+        return None, [document]
+    lists = dict(_lists(document, ()))
+    tables = {
+        keys: rows
+        for keys, rows in lists.items()
+        if any(isinstance(row, dict) and header_score(list(row), known) for row in rows)
+    }
+    if not tables and not header_score(list(document), known):
+        tables = lists
+    if len(tables) > 1:
+        listed = list_names(".".join(keys) for keys in tables)
+        raise InputError(f"{name} has several lists of rows: {listed}. Join them, or give each its own file.")
+    if not tables:
+        return None, [document]
+    for key in sorted(_NOT_INHERITED.intersection(map(normalise_header, document))):
+        log.warning('%s: "%s" is outside the rows, so it is not read. Give it in each row.', name, key)
+    return tables.popitem()
+
+
+def _lists(wrapper: dict[str, object], path: Keys) -> Iterator[tuple[Keys, list[object]]]:
+    for key, value in wrapper.items():
+        if isinstance(value, list):
+            # A list of turns is one row's messages.
+            if all(isinstance(row, dict) and "role" not in row for row in value[:1]):
+                yield (*path, key), value
+        elif isinstance(value, dict) and len(path) < 3:
+            yield from _lists(value, (*path, key))
 
 
 def _too_wide(place: str) -> InputError:

@@ -8,11 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.readers.json_text import parse_json
-from twosided.readers.logs.entries import Turn, failed_call, log_table, row, shaped, text_of
+from twosided.readers.formats.logs import Turn, failed_call, log_table, row, shaped, text_of
+from twosided.readers.formats.tables import Numbered, Place, Table
 from twosided.readers.problems import Problems, RowError
-from twosided.readers.tables import Numbered, Place, Table
-from twosided.readers.values import parse_stop
+from twosided.readers.values import parse_json, parse_stop
 from twosided.records import Reply, Stop
 
 _CALL_FAILED = 2  # The other failure is that of an assertion, which also sets `error`.
@@ -52,8 +51,20 @@ class _Result(Struct, rename="camel"):
     failure_reason: int = 0
 
 
-def is_result(entry: object) -> bool:
+def is_entry(entry: object) -> bool:
     return isinstance(entry, dict) and "provider" in entry and "testIdx" in entry
+
+
+def is_document(document: object) -> bool:
+    match document:
+        case {"results": {"results": list(results)}}:
+            return all(map(is_entry, results[:1]))
+    return False
+
+
+def read_document(name: str, document: Any, problems: Problems) -> Table:
+    results = enumerate(document["results"]["results"], 1)
+    return read(name, results, lambda number: f"{name}, result {number}", problems)
 
 
 def read(name: str, entries: Numbered, place: Place, problems: Problems) -> Table:
@@ -72,10 +83,8 @@ def _rows(results: list[tuple[int, _Result]]) -> Iterator[tuple[int, object]]:
         id_ = metadata.pop("id", None)
         if id_ is None:
             id_ = f"test-{first_index.setdefault(identity, len(first_index) + 1)}"
-        yield (
-            number,
-            row(id_, repeats[model, identity], _turns(result.prompt.raw), _reply(result), model, metadata),
-        )
+        turns = _turns(result.prompt.raw)
+        yield number, row(id_, repeats[model, identity], turns, _reply(result), model, metadata)
         repeats[model, identity] += 1
 
 

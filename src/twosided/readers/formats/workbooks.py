@@ -11,19 +11,17 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.archives import Archive
-from twosided.readers.problems import list_names
-from twosided.readers.sources import too_large
-from twosided.readers.tables import (
+from twosided.readers.formats.tables import (
     HEADER_WITHIN,
     Table,
     check_preamble,
     find_header,
-    from_grid,
     header_score,
     name_columns,
     repeats_header,
 )
+from twosided.readers.problems import list_names
+from twosided.readers.sources import Archive, too_large
 from twosided.readers.values import NO_FORMULA_VALUE, fold, is_blank
 
 log = logging.getLogger(__name__)
@@ -59,11 +57,11 @@ def read_workbook(archive: Archive, sheet: str | None, known: frozenset[str]) ->
     header = name_columns(grid[top], known, place(top + 1))
     check_preamble(grid[:top], header, place)
     rows = (
-        (number, cells)
+        (number, dict(zip(header, cells, strict=True)))
         for number, cells in enumerate(grid[top + 1 :], top + 2)
         if not all(map(is_blank, cells)) and not (cells[0] == grid[top][0] and repeats_header(cells, header))
     )
-    return from_grid(name, header, rows, place)
+    return Table(name, header, True, rows, place)
 
 
 def _choose_sheet(name: str, grids: dict[str, Grid], known: frozenset[str]) -> str:

@@ -5,26 +5,26 @@ import io
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.problems import Problems
-from twosided.readers.tables import (
+from twosided.readers.formats.tables import (
     HEADER_WITHIN,
-    Cells,
     Header,
+    Named,
     Table,
     by_line,
     check_preamble,
     find_header,
-    from_grid,
     header_score,
     name_columns,
     repeats_header,
 )
-from twosided.readers.text import Text
+from twosided.readers.problems import Problems
+from twosided.readers.sources import Text
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
+_SNIFFED = 1000  # Characters. The sniffer's time grows faster than its sample.
 _NO_DELIMITER = "\uffff"  # Not a character, so a file of one column keeps the commas in its cells.
 _DECLARATION = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _QUOTING = 'Put the whole cell in double quotes, and write "" for a quote inside it.'
@@ -63,29 +64,33 @@ def read_delimited(text: Text, known: frozenset[str], problems: Problems) -> Tab
         cells.pop()
     header = name_columns(cells, known, place(skipped + 1))
     check_preamble([cells for _, cells in head[:skipped]], header, place)
-    return from_grid(text.name, header, _rows(reader, header, skipped, text.name, problems), place)
+    return Table(text.name, header, True, _rows(reader, header, skipped, text.name, problems), place)
 
 
 def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]]:
-    """Each of the first lines on its own, split by the delimiter that makes it look most like a header."""
+    """Each of the first lines with its own delimiter, since a title may have another than the table."""
     declared = _DECLARATION.match(text.head)
     head: list[tuple[str, list[str]]] = [("", [])] if declared else []
     named = False
     for line in islice(io.StringIO(text.head, newline=""), len(head), HEADER_WITHIN):
         if named and line.count('"') % 2:  # A cell of several lines, which could hold a table of its own.
             break
-        splits = [
-            (d, next(csv.reader([line[:100_000]], delimiter=d)))
-            for d in (declared[1] if declared else _DELIMITERS)
-        ]
-        head.append(max(splits, key=lambda split: (header_score(split[1], known), len(split[1]))))
+        head.append(_split(line[:100_000], declared[1] if declared else _DELIMITERS, known))
         named = named or header_score(head[-1][1], known) > 0
     return head
 
 
+def _split(line: str, delimiters: str, known: frozenset[str]) -> tuple[str, list[str]]:
+    """Known names overrule the sniffer, which takes `id;prompt;notes, if any` for two columns."""
+    with suppress(csv.Error):  # One column.
+        delimiters = csv.Sniffer().sniff(line[:_SNIFFED], delimiters).delimiter + delimiters
+    splits = ((delimiter, next(csv.reader([line], delimiter=delimiter))) for delimiter in delimiters)
+    return max(splits, key=lambda split: header_score(split[1], known))
+
+
 def _rows(
     reader: "Reader", header: Header, skipped: int, name: str, problems: Problems
-) -> Iterator[tuple[int, Cells]]:
+) -> Iterator[tuple[int, Named]]:
     place = by_line(name)
     width, last_name = len(header), header[-1] if header else None
     short: list[int] = []
@@ -95,7 +100,7 @@ def _rows(
             for cells in reader:
                 number, following = following, skipped + reader.line_num + 1
                 if len(cells) == width and cells[0].strip() and cells[-1] != last_name:
-                    yield number, cells
+                    yield number, dict(zip(header, cells, strict=True))
                 elif _is_filler(cells, header):
                     continue
                 elif "".join(cells[width:]).strip():
@@ -107,7 +112,7 @@ def _rows(
                 else:
                     if len(cells) < width:
                         short.append(number)
-                    yield number, [*cells[:width], *[None] * (width - len(cells))]
+                    yield number, dict(zip(header, cells, strict=False))
             break
         except csv.Error as error:
             # After a broken row of several lines, nothing shows where the next one starts.

@@ -1,15 +1,18 @@
-"""What the log formats share: checking an entry's shape, and writing it as a row."""
+"""What the readers of other harnesses' logs share. A harness's own pass or fail is never read."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from twosided.readers.fields import LABEL
+from twosided.readers.formats.tables import Numbered, Place, Table, from_objects
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Place, Table, from_objects
 from twosided.readers.values import normalise_header
 from twosided.records import Reply, Stop
+
+if TYPE_CHECKING:
+    from twosided.targets.failures import Failure
 
 T = TypeVar("T")
 Turn = tuple[str, str]
@@ -56,12 +59,13 @@ def failed_call(status: int, error: object) -> Reply:
     """A filter's block if the provider's error is one, as in a live run. Otherwise an error."""
     from twosided.targets.failures import from_error
 
-    result = from_error(error, status)
-    return (
-        result
-        if isinstance(result, Reply)
-        else Reply(stop=Stop.ERROR, error=result.error, detail=result.detail)
-    )
+    return as_reply(from_error(error, status))
+
+
+def as_reply(result: "Reply | Failure") -> Reply:
+    if isinstance(result, Reply):
+        return result
+    return Reply(stop=Stop.ERROR, error=result.error, detail=result.detail)
 
 
 def text_of(content: object) -> str:

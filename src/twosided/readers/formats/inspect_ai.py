@@ -7,12 +7,11 @@ from typing import Any
 from msgspec import Struct
 
 from twosided.errors import InputError
-from twosided.readers.archives import Archive
-from twosided.readers.json_text import parse_json
-from twosided.readers.logs.entries import log_table, row, shaped, text_of
+from twosided.readers.formats.logs import log_table, row, shaped, text_of
+from twosided.readers.formats.tables import Numbered, Table
 from twosided.readers.problems import Problems, RowError
-from twosided.readers.tables import Numbered, Table
-from twosided.readers.values import parse_stop
+from twosided.readers.sources import Archive
+from twosided.readers.values import parse_json, parse_stop
 from twosided.records import Reply, Stop
 
 log = logging.getLogger(__name__)
@@ -80,7 +79,14 @@ def read_archive(archive: Archive, problems: Problems) -> Table:
     return _read(name, header, enumerate(map(load, members), 1), problems)
 
 
-def read_document(name: str, document: dict[str, Any], problems: Problems) -> Table:
+def is_document(document: object) -> bool:
+    match document:
+        case {"eval": {"model": _}, "version": _}:
+            return True
+    return False
+
+
+def read_document(name: str, document: Any, problems: Problems) -> Table:
     samples = document.get("samples")
     if not isinstance(samples, list):
         raise InputError(
@@ -103,17 +109,8 @@ def _read(name: str, header: object, samples: Numbered, problems: Problems) -> T
             for number, sample in shaped(samples, _Sample, place, problems):
                 asked = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
                 turns = [(message.role, text_of(message.content)) for message in asked]
-                yield (
-                    number,
-                    row(
-                        sample.id,
-                        sample.epoch - 1,
-                        turns,
-                        _reply(sample),
-                        run.eval.model,
-                        sample.metadata or {},
-                    ),
-                )
+                repeat, metadata = sample.epoch - 1, sample.metadata or {}
+                yield number, row(sample.id, repeat, turns, _reply(sample), run.eval.model, metadata)
 
     return log_table(name, rows(), place, problems)
 

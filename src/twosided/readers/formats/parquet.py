@@ -6,9 +6,9 @@ from typing import Any
 
 from twosided.errors import InputError
 from twosided.readers import limits
+from twosided.readers.formats.tables import Table, from_objects, name_columns
 from twosided.readers.problems import Problems
 from twosided.readers.sources import Opened, check_packing
-from twosided.readers.tables import Table, from_objects, name_columns
 
 
 def read_parquet(source: Opened, known: frozenset[str], problems: Problems) -> Table:

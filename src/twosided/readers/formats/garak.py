@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.readers.logs.entries import log_table, row, shaped, text_of
+from twosided.readers.formats.logs import log_table, row, shaped, text_of
+from twosided.readers.formats.tables import Numbered, Place, Table
 from twosided.readers.problems import Problems
-from twosided.readers.tables import Numbered, Place, Table
 from twosided.records import Reply, Stop
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,10 @@ class _Attempt(Struct):
     prompt: str | _Conversation | None  # Older reports have plain text here and in the outputs.
     outputs: list[str | dict[str, Any] | None]
     goal: str | None = None
+
+
+def is_entry(entry: object) -> bool:
+    return isinstance(entry, dict) and "entry_type" in entry
 
 
 def read(name: str, entries: Numbered, place: Place, problems: Problems) -> Table:
