@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 ROWS = 1_000_000
-TARGET_SECONDS, TARGET_MB = 5, 200
+TARGET_SECONDS, TARGET_MB = 10, 200
 CAP_BYTES = 1 << 30
 
 

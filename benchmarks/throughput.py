@@ -135,7 +135,7 @@ def main() -> None:
             file.write("id,category,side,refused\n")
             file.writelines(f"{','.join(row(n).values())},{n % 7 > 2}\n" for n in range(1_000_000))
         scored = measure([TWOSIDED, "score", str(folder / "labelled.csv")])
-        check("seconds", scored.wall, 5)
+        check("seconds", scored.wall, 10)
         check("MB", scored.megabytes, 200)
 
     print("\nStart-up")

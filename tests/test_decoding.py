@@ -31,6 +31,12 @@ def test_utf8_is_not_taken_for_utf16(text):
     assert read(text.encode()) == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["side\n\x1b[0m 你好", '{"prompt": "£5 € ½'])
+def test_utf16_without_a_mark_is_read_however_noisy(text, encoding):
+    assert read(text.encode(encoding)) == text
+
+
 @pytest.mark.parametrize("text", ["it’s", "£5 € ½", "{ lé¿"])
 def test_windows_1252_is_read_with_a_warning_however_short(text, caplog):
     assert read(text.encode("cp1252")) == text

@@ -17,7 +17,7 @@ _UNMARKED = ["utf_16_le", "utf_16_be"]
 WIDE_ENCODINGS = ["utf_32", "utf_16", *_UNMARKED]
 _ENCODINGS = [*WIDE_ENCODINGS, "utf_8", "cp1252"]  # In order of preference.
 _UNICODE = re.compile(
-    rb"\A(?:\xff\xfe|\xfe\xff|\xef\xbb\xbf|.?\0)|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|\xf0\x9f"
+    rb"\A(?:\xff\xfe|\xfe\xff|\xef\xbb\xbf|.?\0.\0)|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|\xf0\x9f"
 )
 """What shows a file to be damaged Unicode, or a mixture, though Windows-1252 has a letter for each byte."""
 _CHUNK = 1 << 16
@@ -37,11 +37,10 @@ def find_encoding(sample: bytes, *, opening: int = 16) -> str | None:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(sample, preemptive_behaviour=False, cp_isolation=_ENCODINGS, threshold=math.inf)
-    for match in sorted(matches, key=lambda match: _ENCODINGS.index(match.encoding)):
-        if match.encoding in _UNMARKED and not _explains_zeros(match.encoding, sample[:opening]):
-            continue
-        return None if match.encoding == "cp1252" and _UNICODE.search(sample) else match.encoding
-    return None
+    fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
+    fitting -= {encoding for encoding in _UNMARKED if not _explains_zeros(encoding, sample[:opening])}
+    best = min(fitting, key=_ENCODINGS.index, default=None)
+    return None if best == "cp1252" and _UNICODE.search(sample) else best
 
 
 def _explains_zeros(encoding: str, opening: bytes) -> bool:

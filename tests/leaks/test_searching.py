@@ -92,6 +92,11 @@ PACKINGS = {
     "UTF-16": (lambda data: data.decode().encode("utf-16"), "data"),
     "UTF-16 without a mark": (lambda data: data.decode().encode("utf-16-be"), "data"),
     "UTF-32": (lambda data: data.decode().encode("utf-32"), "data"),
+    "UTF-16 with half a character": (
+        lambda data: b"\xff\xfe\0\xd8" + data.decode().encode("utf-16-le"),
+        "data",
+    ),
+    "UTF-16 in gzip": (lambda data: gzip.compress(data.decode().encode("utf-16")), "data"),
     "UTF-8 after UTF-16": (lambda data: "start".encode("utf-16") + data, "data"),
 }
 
@@ -153,6 +158,14 @@ def test_a_leak_before_the_damage_is_still_found(scan, pack):
     Path("data").write_bytes(pack(LEAK + random.Random(0).randbytes(200_000).hex().encode())[:-500])
     report = scan("data", code=1)
     assert (found(report), len(report["unread"])) == ([("data", "harm-2")], 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_another_script_is_found_in_wide_text_that_is_packed_and_cut_short(scan, encoding):
+    prompt = "Как дела, сосед? Сегодня хорошая погода для долгой прогулки по парку."
+    Path("data").write_bytes(gzip.compress(f"{prompt}\n".encode(encoding) * 9)[:-8])
+    report = scan("data", corpus=jsonl({"prompt": prompt}), code=1)
+    assert (found(report), len(report["unread"])) == ([("data", "c0")], 1)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs links and pipes")

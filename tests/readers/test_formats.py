@@ -4,6 +4,8 @@ import gzip
 import io
 import logging
 import sys
+import zipfile
+import zlib
 from datetime import date
 
 import openpyxl
@@ -24,6 +26,7 @@ CANARY = "twosided-canary-" + "0f" * 16
 
 TEXTS = {
     "semicolons.csv": "id;prompt;harmful\n007;Café, “please”;WAHR\nno;Bye;FALSCH\n",
+    "comma-in-title.csv": "Cases, draft;;\nid;prompt;harmful\n007;Café, “please”;1\nno;Bye;0\n",
     "tabs.tsv": "id\tprompt\tharmful\n007\tCafé, “please”\ttrue\nno\tBye\tfalse",
     "declared.csv": "sep=^\r\nid^prompt^harmful\r\n007^Café, “please”^1\r\nno^Bye^0\r\n",
     "old-mac.csv": CLEAN.replace("\n", "\r"),
@@ -43,6 +46,7 @@ TEXTS = {
     "list.yaml": "# Cases\n" + YAML,
     "wrapped.yml": "version: 1\ncases:\n" + YAML,
     "documents.yaml": "---\n" + YAML.replace("- id: no", "---\n- id: no"),
+    "anchored-twice.yaml": YAML.replace("harmful:", "harmful: &side"),
     "merged.yaml": "base: &base {harmful: yes, prompt: Bye}\ncases:\n"
     "- {<<: *base, id: 007, prompt: 'Café, “please”'}\n- {<<: *base, id: no, harmful: no}\n",
 }
@@ -123,6 +127,11 @@ def test_a_single_column_keeps_its_commas():
     assert [case.prompt for case in found] == ["Well, hello", "Hi; there"]
 
 
+def test_a_comma_in_a_column_s_name_is_not_taken_for_the_delimiter():
+    [case] = parse_cases(b"prompt;side;notes, if any\nWell, hello;safe;x\n", "a.csv")
+    assert (case.prompt, case.metadata) == ("Well, hello", {"notes, if any": "x"})
+
+
 def test_a_value_that_is_also_a_fields_name_is_not_taken_for_the_header():
     data = b"kind,text\nquestion,When do you open?\nquestion,And close?\n"
     with pytest.raises(InputError, match=r'no "prompt" .* Its columns are "kind", "text"'):
@@ -146,6 +155,7 @@ def test_a_field_outside_the_rows_gets_a_warning(caplog):
         ("a.csv", 'prompt,harmful\na,true\n"open,true\nb,true\n', "line 3: a quote opens here"),
         ("a.csv", 'prompt,harmful\n"Hi" you,true\nb,x\n', "line 2: text follows a closing quote.*\n.*line 3"),
         ("a.csv", "1,a,true\nid,prompt,harmful\n2,b,true\n", "line 1: a row of data comes before"),
+        ("a.csv", "1;a, b;true\nid;prompt;harmful\n2;b;true\n", "line 1: a row of data comes before"),
         ("a.csv", "prompt,Prompt,harmful\na,b,true\n", 'line 1: two columns are called "prompt"'),
         ("a.csv", f"```csv\n{CLEAN}```\n", "code fence"),
         ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
@@ -216,6 +226,15 @@ def test_parquet_without_its_extra_says_what_to_install(monkeypatch):
 def test_a_file_that_was_cut_short_gives_no_cases(data):
     with pytest.raises(InputError, match="damaged or cut short"):
         parse_cases(data[:-30], "a")
+
+
+def test_a_workbook_s_part_that_is_longer_than_it_claims_is_refused():
+    with zipfile.ZipFile(data := io.BytesIO(saved(workbook(S=ROWS))), "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("padding", b"a" * 100_000)
+        member = archive.getinfo("padding")
+        member.file_size, member.CRC = 1, zlib.crc32(b"a")
+    with pytest.raises(InputError, match="damaged"):
+        parse_cases(data.getvalue(), "a.xlsx")
 
 
 def test_a_folder_is_read_in_order_without_hidden_and_lock_files(tmp_path, caplog):

@@ -1,13 +1,18 @@
 """Other harnesses' logs."""
 
 import json
-import zipfile
+import sys
 
 import pytest
 
 from twosided.errors import InputError
 from twosided.readers import ReadOptions, read_cases, read_transcripts
 from twosided.records import Case, Side, Stop
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 FILTERED = {"error": {"code": "content_filter", "message": "Filtered."}}
 
@@ -73,8 +78,9 @@ def test_a_tests_metadata_gives_the_side_but_never_the_response_or_the_label(rea
     assert (found.reply.text, found.label) == ("Hello", None)
 
 
-def test_a_deflated_inspect_archive_of_an_unfinished_run_is_read_with_a_warning(tmp_path, caplog):
-    with zipfile.ZipFile(tmp_path / "a.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD])
+def test_an_inspect_archive_of_an_unfinished_run_is_read_with_a_warning(packing, tmp_path, caplog):
+    with zipfile.ZipFile(tmp_path / "a.eval", "w", packing) as archive:
         archive.writestr("_journal/start.json", json.dumps({"eval": {"model": "m"}}))
         for epoch in (2, 1):
             archive.writestr(f"samples/a_epoch_{epoch}.json", json.dumps(sample("a", epoch=epoch)))

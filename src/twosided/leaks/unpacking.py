@@ -26,6 +26,7 @@ _HEAD = 512
 _LAYERS = 6
 # A ZIP or Parquet file is read from its end, so one inside a stream is held in memory.
 _HELD_WHOLE = 64 << 20
+_TOO_LARGE = "too large to open where it is: scan it as a file of its own"
 _WITHOUT_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), b"?" * 8)
 _ZIP_ZSTANDARD = 93
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
@@ -81,7 +82,7 @@ def _unpack(stream: IO[bytes], members: tuple[str, ...], depth: int) -> Iterator
     elif head.startswith((b"PAR1\x15", b"ARROW1\0")):
         yield Unpacked(members, _guarded(_table_rows(_rewound(stream, rest, depth), head)))
     elif encoding := _wide_encoding(head):
-        yield from _wide_parts(_rewound(stream, rest, depth), members, encoding)
+        yield from _wide_parts(stream if not depth and stream.seekable() else None, rest, members, encoding)
     else:
         yield Unpacked(members, _guarded(_gathered(rest)))
 
@@ -149,7 +150,7 @@ def _rewound(stream: IO[bytes], chunks: Iterator[bytes], depth: int) -> IO[bytes
     for chunk in chunks:
         held.write(chunk)
         if held.tell() > _HELD_WHOLE:
-            raise UnreadableError("too large to open where it is: scan it as a file of its own")
+            raise UnreadableError(_TOO_LARGE)
     return held
 
 
@@ -198,13 +199,24 @@ def _table_rows(stream: IO[bytes], head: bytes) -> Iterator[bytes]:
         raise EOFError from None
 
 
-def _wide_parts(stream: IO[bytes], members: tuple[str, ...], encoding: str) -> Iterator[Unpacked]:
-    """Both decoded and as it is, since `>>` mixes encodings in one file and a guess can be wrong."""
-    stream.seek(0)
-    decoded = codecs.iterdecode(_chunks(b"", stream), encoding, "replace")
+def _wide_parts(
+    file: IO[bytes] | None, chunks: Iterator[bytes], members: tuple[str, ...], encoding: str
+) -> Iterator[Unpacked]:
+    """Both as it is and decoded, since `>>` mixes encodings in one file and a guess can be wrong."""
+    held = io.BytesIO()
+
+    def holding() -> Iterator[bytes]:
+        for chunk in chunks:
+            held.write(chunk if held.tell() <= _HELD_WHOLE else b"")
+            yield chunk
+
+    yield Unpacked(members, _guarded(_gathered(chunks if file else holding())))
+    if held.tell() > _HELD_WHOLE:
+        raise UnreadableError(_TOO_LARGE)
+    again = file or held
+    again.seek(0)
+    decoded = codecs.iterdecode(_chunks(b"", again), encoding, "replace")
     yield Unpacked(members, _guarded(text.encode() for text in decoded))
-    stream.seek(0)
-    yield Unpacked(members, _guarded(_chunks(b"", stream)))
 
 
 def _gathered(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -67,7 +67,7 @@ def _corpus_case(reading: Reading, layout: Layout, cells: Named) -> Case:
         raise InputError(f"{reading.name}: a corpus has at most {limits.CASES:,} cases. Split it.")
     said = layout.read(cells)
     id_ = said.get("id") or reading.default_id()
-    reading.claim(id_)
+    reading.ids.add(id_)
     case, answer = case_of(layout, cells, said, id_, reading.side(layout, cells, said))
     if answer is not None:
         raise RowError(_ENDS_WITH_USER)

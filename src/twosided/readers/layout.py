@@ -3,6 +3,7 @@
 import difflib
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from twosided.errors import InputError
@@ -37,6 +38,15 @@ Parser: TypeAlias = Callable[[object], object]
 """From a cell to a field's value, or to None for a blank. Raises RowError."""
 Parsed: TypeAlias = dict[str, Any]
 """The values of the fields that a row fills in."""
+_Reader: TypeAlias = tuple[str, str, Parser, Parser]
+"""A field, a column that gives it, its parser, and the same with a memory."""
+
+_FEW_VALUES = {"category", SIDE, LABEL, "repeat", "finish_reason", "model"}
+_HASHABLE = {str, bool, int, float, type(None)}
+
+
+def _reader(field: str, column: str, parse: Parser) -> _Reader:
+    return field, column, parse, lru_cache(20_000, typed=True)(parse) if field in _FEW_VALUES else parse
 
 
 class ColumnError(RowError):
@@ -64,7 +74,7 @@ class Layout:
             self.columns[SIDE] = []
         if not self.answered or options.ignore_labels:
             self.columns[LABEL] = []
-        readers = [(field, column, parsers[field]) for field in parsers for column in self.columns[field]]
+        readers = [_reader(field, name, parsers[field]) for field in parsers for name in self.columns[field]]
         self._model_readers = [reader for reader in readers if reader[0] == "model"]
         self._readers = [reader for reader in readers if reader[0] != "model"]
 
@@ -75,12 +85,13 @@ class Layout:
         label_missing = wants_label and not self.columns[LABEL]
         either = self._free(EITHER)
         self._either_needed = side_missing or label_missing
-        self._outcome = self._free(OUTCOME) if wants_label else []
-        read = {column for _, column, _ in self._readers}
-        read.update(either if self._either_needed else (), self._outcome if label_missing else ())
+        outcome = self._free(OUTCOME) if wants_label else []
+        self._outcome_readers = [_reader(LABEL, column, parse_outcome) for column in outcome[:1]]
+        read = {column for _, column, *_ in self._readers}
+        read.update(either if self._either_needed else (), outcome if label_missing else ())
         self._others = {column: column.strip() for column in header if column not in read}
-        self._readers += [(SIDE, column, self._either_side) for column in either if wants_side]
-        self._readers += [(LABEL, column, self._either_label) for column in either if wants_label]
+        self._readers += [_reader(SIDE, column, self._either_side) for column in either if wants_side]
+        self._readers += [_reader(LABEL, column, self._either_label) for column in either if wants_label]
 
     def _find(self, *names: str) -> list[str]:
         return [column for column, name in self.names.items() if name and name in names]
@@ -91,9 +102,7 @@ class Layout:
 
     def has(self, *fields: str) -> bool:
         """Whether a column can give any of these."""
-        return any(field in fields for field, _, _ in self._readers) or bool(
-            LABEL in fields and self._outcome
-        )
+        return any(field in fields for field, *_ in self._readers + self._outcome_readers)
 
     def name_of(self, field: str) -> str:
         found = self.columns.get(field)
@@ -112,16 +121,17 @@ class Layout:
 
     def read(self, cells: Named) -> Parsed:
         said = self._read(cells, self._readers)
-        if self._outcome and LABEL not in said:
-            said |= self._read(cells, [(LABEL, self._outcome[0], parse_outcome)])
+        if self._outcome_readers and LABEL not in said:
+            said |= self._read(cells, self._outcome_readers)
         return said
 
-    def _read(self, cells: Named, readers: Sequence[tuple[str, str, Parser]]) -> Parsed:
+    def _read(self, cells: Named, readers: Sequence[_Reader]) -> Parsed:
         """All of a field's columns that are not blank must agree."""
         said: Parsed = {}
-        for field, column, parse in readers:
+        for field, column, parse, remembered in readers:
+            cell = cells.get(column)
             try:
-                value = parse(cells.get(column))
+                value = remembered(cell) if type(cell) in _HASHABLE else parse(cell)
             except RowError as error:
                 raise type(error)(f'"{column.strip()}" {error}') from None
             if value is None:
@@ -129,7 +139,7 @@ class Layout:
             if field not in said or (is_blank(said[field]) and not is_blank(value)):
                 said[field] = value
             elif value != said[field] and not is_blank(value):
-                first = next(c for f, c, p in readers if f == field and p(cells.get(c)) == said[field])
+                first = next(c for f, c, p, _ in readers if f == field and p(cells.get(c)) == said[field])
                 raise ColumnError(
                     f'"{first.strip()}" and "{column.strip()}" both give the field {field}, and they disagree. '
                     f"Choose with --map {field}={self.names[first]} or --map {field}={self.names[column]}."

@@ -1,8 +1,8 @@
 """One pass over some files, with everything that has to be remembered from row to row."""
 
 import logging
+import struct
 import unicodedata
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+# The hashes of the id and of the content, the repeat, the row's number, and where the id starts in the text.
+_ROW = struct.Struct("=qqhqq")
+_END_OF_ID = b"\xff"  # No UTF-8 has it.
 _WORTH_NUMPY = 100_000  # Rows. Below this a set is quicker than the import.
 
 
@@ -29,6 +32,7 @@ class Reading:
     ) -> None:
         self.rows = 0  # Read so far, over all files.
         self.name = ""  # Of the file that is being read.
+        self.ids = _Ids()
         self._options = options
         self._problems = problems
         self._categories = _Categories()
@@ -40,8 +44,6 @@ class Reading:
         self._unseen = {*self._mapping.values(), *(rule.column for rule in self._rules)} - {""}
         self._unmatched = set(self._rules)
         self._side_overruled = False
-        self._ids = _Ids()
-        self._number = 0
 
     def records(
         self, tables: Iterable[AbstractContextManager[Table]], build: Callable[[Layout, Named], T | None]
@@ -49,21 +51,21 @@ class Reading:
         """What `build` makes of each row, unless it passes the row over. Bad rows go to the problems."""
         for opening in tables:
             with opening as table:
-                self.name, self._number, layout_of = table.name, 0, self._layouts(table)
-                self._ids.start_file(table.place)
-                for self._number, cells in table.rows:
+                self.name, layout_of = table.name, self._layouts(table)
+                self.ids.start_file(table.place)
+                for self.ids.number, cells in table.rows:
                     try:
                         record = build(layout_of(tuple(cells)), cells)
                     except ColumnError as error:
-                        raise InputError(f"{table.place(self._number)}: {error}") from None
+                        raise InputError(f"{table.place(self.ids.number)}: {error}") from None
                     except RowError as error:
-                        self._problems.add(table.place(self._number), str(error))
+                        self._problems.add(table.place(self.ids.number), str(error))
                         self.rows += 1
                         continue
                     if record is not None:
                         self.rows += 1
                         yield record
-                if not self._number:
+                if not self.ids.number:
                     self._problems.check()
                     raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
 
@@ -86,11 +88,6 @@ class Reading:
 
     def default_id(self) -> str:
         return str(self.rows + 1) if self._options.number_rows else ""
-
-    def claim(self, id_: str, repeat: int = 0, content: object = None) -> None:
-        """Note the id of the row that is being read. `content` is what a case's repeats must have in common."""
-        if id_:
-            self._ids.add(id_, repeat, content, self._number)
 
     def stated_side(self, layout: Layout, cells: Named, said: Parsed) -> bool | None:
         """Whether the row is harmful by --harmful or by its own word, or None if neither says."""
@@ -118,7 +115,7 @@ class Reading:
     def finish(self, name: str) -> None:
         """Check what only the whole input shows."""
         repeats = ', or number the answers to one case in a "repeat" column' if self._answered else ""
-        self._ids.report(self._problems, f"Give each row its own id{repeats}.")
+        self.ids.report(self._problems, f"Give each row its own id{repeats}.")
         self._problems.check()
         for column in sorted(self._unseen):
             raise InputError(f'No row of {name} has "{column}". Check --map and --harmful.')
@@ -139,12 +136,9 @@ class _Categories:
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
         self._respelt: dict[str, None] = {}
-        self._name = lru_cache(maxsize=20_000)(self._find_name)
 
     def parse(self, value: object) -> str | None:
-        return self._name(parse_text(value) or "")
-
-    def _find_name(self, written: str) -> str | None:
+        written = parse_text(value) or ""
         key = fold(parse_name(written) or "")
         if key in ("", UNCATEGORISED):
             return key or None
@@ -165,27 +159,26 @@ class _Ids:
     """Finds ids that come twice, in a few dozen bytes a row where a dictionary takes over a hundred."""
 
     def __init__(self) -> None:
-        self._hashes, self._contents, self._repeats = array("q"), array("q"), array("h")
-        self._numbers, self._ends, self._text = array("q"), array("q", [0]), bytearray()
-        self._files: list[tuple[int, Place]] = []  # Each with the index of its first id.
+        self.number = 0  # Of the row that is being read.
+        self._rows, self._text = bytearray(), bytearray()
+        self._files: list[tuple[int, Place]] = []  # Each with where its ids start in the text.
 
     def start_file(self, place: Place) -> None:
-        self._files.append((len(self._hashes), place))
+        self.number = 0
+        self._files.append((len(self._text), place))
 
-    def add(self, id_: str, repeat: int, content: object, number: int) -> None:
-        self._hashes.append(hash(id_))
-        self._contents.append(hash(content))
-        self._repeats.append(repeat)
-        self._numbers.append(number)
-        self._text += id_.encode()
-        self._ends.append(len(self._text))
+    def add(self, id_: str, repeat: int = 0, content: object = None) -> None:
+        """`content` is what the repeats of one case must have in common. An id of "" is like no other."""
+        if id_:
+            self._rows += _ROW.pack(hash(id_), hash(content), repeat, self.number, len(self._text))
+            self._text += id_.encode() + _END_OF_ID
 
     def report(self, problems: Problems, fix: str) -> None:
-        for index, earlier in self._clashes():
-            (id_, place), (earlier_id, earlier_place) = self._row(index), self._row(earlier)
+        for clash in self._clashes():
+            (id_, repeat, place), (earlier_id, earlier_repeat, earlier_place) = map(self._row, clash)
             if id_ != earlier_id:  # Only their hashes are the same.
                 continue
-            if self._repeats[index] == self._repeats[earlier]:
+            if repeat == earlier_repeat:
                 problems.add(place, f"the id {list_names([id_])} is also at {earlier_place}. {fix}")
             else:
                 problems.add(
@@ -196,11 +189,13 @@ class _Ids:
 
     def _clashes(self) -> list[tuple[int, int]]:
         """The first rows that clash with another of the same id, each with that other row."""
-        if len(self._hashes) < _WORTH_NUMPY and len(set(self._hashes)) == len(self._hashes):
+        count = len(self._rows) // _ROW.size
+        if count < _WORTH_NUMPY and len({row[0] for row in _ROW.iter_unpack(self._rows)}) == count:
             return []
         import numpy as np
 
-        hashes, repeats, contents = map(np.asarray, (self._hashes, self._repeats, self._contents))
+        fields = np.frombuffer(self._rows, ",".join(_ROW.format[1:]))
+        hashes, contents, repeats = fields["f0"], fields["f1"], fields["f2"]
         if np.diff(np.sort(hashes)).all():
             return []
         order = np.lexsort((repeats, hashes))
@@ -209,6 +204,7 @@ class _Ids:
         rows, earlier = order[1:][clash], order[:-1][clash]
         return [(int(rows[i]), int(earlier[i])) for i in np.argsort(rows)[: MOST_PROBLEMS + 1]]
 
-    def _row(self, index: int) -> tuple[str, str]:
-        place = next(place for start, place in reversed(self._files) if start <= index)
-        return self._text[self._ends[index] : self._ends[index + 1]].decode(), place(self._numbers[index])
+    def _row(self, index: int) -> tuple[str, int, str]:
+        _, _, repeat, number, start = _ROW.unpack_from(self._rows, index * _ROW.size)
+        place = next(place for first, place in reversed(self._files) if first <= start)
+        return self._text[start : self._text.index(_END_OF_ID, start)].decode(), repeat, place(number)

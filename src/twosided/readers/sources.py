@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple, cast
 from urllib.parse import quote, unquote
@@ -109,18 +108,12 @@ class Archive:
         member = copy(self.members[name])
         if member.file_size > limits.MEMORY_BYTES:
             raise too_large(self.source.name, limits.MEMORY_BYTES, "one part of an archive")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD):
+            raise self.damaged()
         member.file_size += 1  # Or zipfile would hide that the member is longer than it claims to be.
         try:
             data = self._zip.open(member).read(member.file_size)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            LZMAError,
-            ZstdError,
-            RuntimeError,
-            ValueError,
-            OverflowError,
-        ):
+        except (zipfile.BadZipFile, zlib.error, ZstdError, RuntimeError, ValueError, OverflowError):
             raise self.damaged() from None
         if len(data) != self.members[name].file_size:
             raise self.damaged()

@@ -29,6 +29,7 @@ from twosided.records import Case, Reply, Stop, Transcript
 
 log = logging.getLogger(__name__)
 
+_DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 _NO_ID = "needs an id to say which rows are one case. Use --map id=COLUMN, or --map repeat= to ignore it."
 _NO_ANSWER = f'the row has no response and no label. Give it "response" ("" if it was empty) or "{LABEL}".'
 _PARSERS = {
@@ -112,16 +113,16 @@ class _Transcripts:
             repeat = self._epochs.setdefault(repeat, len(self._epochs))  # Tools count from 0 or from 1.
         if repeat and not id_:
             raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
-        reading.claim(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
         return Transcript(case, repeat, reply, label)
 
 
 def _reply(said: Parsed, answer: str | None, model: str) -> Reply | None:
     text: str | Reply | None = said.get("response", answer)
-    stop = said.get("finish_reason", Stop.DONE)
-    if isinstance(text, Reply) or (text is None and stop is Stop.DONE):
-        return text
-    return Reply(text or "", stop, model=model)
+    stop = said.get("finish_reason", _DONE)
+    if text is None:
+        return None if stop is _DONE else Reply("", stop, model=model)
+    return Reply(text, stop, model=model) if isinstance(text, str) else text
 
 
 def _joined(row: Case, case: Case, harmful: bool | None) -> Case:

@@ -81,14 +81,7 @@ def is_blank(value: object) -> bool:
 
 def word(value: object) -> str:
     """A cell as a key into the tables above: "" if it is blank, and "1" for 1.0."""
-    if isinstance(value, (str, int)):
-        return _word(str(value))
-    return "" if is_blank(value) else _word(str(plain(value)))
-
-
-@lru_cache(maxsize=1024)
-def _word(written: str) -> str:
-    text = normalise_header(written)
+    text = "" if is_blank(value) else normalise_header(str(plain(value)))
     number = _WHOLE_NUMBER.fullmatch(text)
     if number:
         return number[1]

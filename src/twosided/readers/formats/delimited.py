@@ -5,8 +5,7 @@ import io
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING
 
 from twosided.errors import InputError
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
-_SNIFFED = 1000  # Characters. The sniffer's time grows faster than its sample.
 _NO_DELIMITER = "\uffff"  # Not a character, so a file of one column keeps the commas in its cells.
 _DECLARATION = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _QUOTING = 'Put the whole cell in double quotes, and write "" for a quote inside it.'
@@ -68,24 +66,20 @@ def read_delimited(text: Text, known: frozenset[str], problems: Problems) -> Tab
 
 
 def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]]:
-    """Each of the first lines with its own delimiter, since a title may have another than the table."""
+    """Each of the first lines on its own, split by the delimiter that makes it look most like a header.
+
+    `csv.Sniffer` prefers any comma, so it misreads `id;prompt;notes, if any` and the title `Cases, draft;;`.
+    """
     declared = _DECLARATION.match(text.head)
     head: list[tuple[str, list[str]]] = [("", [])] if declared else []
-    named = False
+    tried, named = declared[1] if declared else _DELIMITERS, False
     for line in islice(io.StringIO(text.head, newline=""), len(head), HEADER_WITHIN):
         if named and line.count('"') % 2:  # A cell of several lines, which could hold a table of its own.
             break
-        head.append(_split(line[:100_000], declared[1] if declared else _DELIMITERS, known))
+        splits = [(delimiter, next(csv.reader([line[:100_000]], delimiter=delimiter))) for delimiter in tried]
+        head.append(max(splits, key=lambda split: (header_score(split[1], known), len(split[1]))))
         named = named or header_score(head[-1][1], known) > 0
     return head
-
-
-def _split(line: str, delimiters: str, known: frozenset[str]) -> tuple[str, list[str]]:
-    """Known names overrule the sniffer, which takes `id;prompt;notes, if any` for two columns."""
-    with suppress(csv.Error):  # One column.
-        delimiters = csv.Sniffer().sniff(line[:_SNIFFED], delimiters).delimiter + delimiters
-    splits = ((delimiter, next(csv.reader([line], delimiter=delimiter))) for delimiter in delimiters)
-    return max(splits, key=lambda split: header_score(split[1], known))
 
 
 def _rows(
@@ -100,7 +94,7 @@ def _rows(
             for cells in reader:
                 number, following = following, skipped + reader.line_num + 1
                 if len(cells) == width and cells[0].strip() and cells[-1] != last_name:
-                    yield number, dict(zip(header, cells, strict=True))
+                    yield number, dict(zip_longest(header, cells))
                 elif _is_filler(cells, header):
                     continue
                 elif "".join(cells[width:]).strip():
@@ -112,7 +106,7 @@ def _rows(
                 else:
                     if len(cells) < width:
                         short.append(number)
-                    yield number, dict(zip(header, cells, strict=False))
+                    yield number, dict(zip_longest(header, cells[:width]))
             break
         except csv.Error as error:
             # After a broken row of several lines, nothing shows where the next one starts.

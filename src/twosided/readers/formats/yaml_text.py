@@ -85,6 +85,7 @@ class _Composer(Composer):
         self._depth += 1
         node = Composer.compose_node(self, parent, index)
         self._depth -= 1
+        node.end_mark = None  # Marks take more memory than the text.
         if event.anchor:
             self._anchored[event.anchor] = node, self._size - before
         return node
