@@ -67,6 +67,13 @@ def test_an_empty_response_with_no_other_column_is_still_a_row(read, text, name)
     assert [t.reply.text for t in read(text, name, side=Side.BENIGN)] == ["", "Hi"]
 
 
+def test_a_response_of_spaces_beside_empty_cells_is_still_a_row(read):
+    [found] = read(
+        '{"response": " ", "note": ""}\n{"response": "", "note": null}', "t.jsonl", side=Side.BENIGN
+    )
+    assert found.reply.text == " "
+
+
 def test_a_row_with_neither_is_an_error(read):
     with pytest.raises(InputError, match=r"^t\.csv, line 3: the row has no response and no label"):
         read("harmful,refused\n1,yes\n1,\n")

@@ -134,11 +134,16 @@ def _object_rows(objects: Numbered, place: Place, problems: Problems) -> Iterato
                 raise _too_wide(place(number))
             if isinstance(inner := row.get("metadata"), dict):
                 yield number, {**inner, **{key: value for key, value in row.items() if key != "metadata"}}
-            elif len(row) == 1 or not all(map(is_blank, row.values())):  # {"response": ""} is a row.
+            elif len(row) == 1 or not all(map(_is_empty, row.values())):  # {"response": ""} is a row.
                 yield number, row
         elif row is not None:
             kind = "a list" if isinstance(row, list | tuple) else "a single value"
             problems.add(place(number), f'the row is {kind}. Write an object, such as {{"prompt": "…"}}.')
+
+
+def _is_empty(value: object) -> bool:
+    """Spaces are something: a model can answer with them, and its row must count."""
+    return not value if isinstance(value, str) else is_blank(value)
 
 
 def find_rows(name: str, document: object, known: frozenset[str]) -> tuple[Keys | None, list[object]]:
