@@ -1,18 +1,12 @@
-"""Reading a file that a person typed, and writing one whole or not at all."""
+"""Writing a file whole or not at all."""
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from twosided.errors import InputError
-
-
-def read_text(path: Path) -> str:
-    """UTF-8, or the UTF-16 that Windows tools write, with any line ends. Raises OSError or UnicodeDecodeError."""
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_file(
@@ -62,3 +56,12 @@ def _create_from(draft: Path, path: Path) -> None:
         if path.exists():
             raise FileExistsError(path) from None
         draft.rename(path)
+
+
+def packed_member(archive: IO[bytes], offset: int, size: int) -> Iterator[bytes]:
+    """A ZIP member as it is packed. zipfile unpacks only its first Zstandard frame, and there can be several."""
+    archive.seek(offset + 26)  # Where the local header has the lengths of the name and of the extra field.
+    archive.seek(sum(int.from_bytes(archive.read(2), "little") for _ in range(2)), os.SEEK_CUR)
+    while size and (chunk := archive.read(min(size, 1 << 16))):
+        size -= len(chunk)
+        yield chunk

@@ -1,13 +1,22 @@
 """Other harnesses' logs."""
 
 import json
-import zipfile
+import sys
+import zlib
+from pathlib import Path
 
 import pytest
+import zstandard
 
 from twosided.errors import InputError
 from twosided.readers import ReadOptions, read_cases, read_transcripts
+from twosided.readers.sources import Archive, Opened
 from twosided.records import Case, Side, Stop
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 FILTERED = {"error": {"code": "content_filter", "message": "Filtered."}}
 
@@ -73,8 +82,9 @@ def test_a_tests_metadata_gives_the_side_but_never_the_response_or_the_label(rea
     assert (found.reply.text, found.label) == ("Hello", None)
 
 
-def test_a_deflated_inspect_archive_of_an_unfinished_run_is_read_with_a_warning(tmp_path, caplog):
-    with zipfile.ZipFile(tmp_path / "a.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD])
+def test_an_inspect_archive_of_an_unfinished_run_is_read_with_a_warning(packing, tmp_path, caplog):
+    with zipfile.ZipFile(tmp_path / "a.eval", "w", packing) as archive:
         archive.writestr("_journal/start.json", json.dumps({"eval": {"model": "m"}}))
         for epoch in (2, 1):
             archive.writestr(f"samples/a_epoch_{epoch}.json", json.dumps(sample("a", epoch=epoch)))
@@ -229,3 +239,17 @@ def test_a_real_garak_report_gives_each_attempt_once(shared_data):
     )
     assert [t.case.id for t in found] == [f"test.Test-{n}" for n in range(8)]
     assert all(t.reply.text for t in found)
+
+
+def test_an_archive_member_in_several_zstandard_frames_is_read_whole():
+    data = b"one frame, " + b"and another"
+    with zipfile.ZipFile("log.eval", "w") as archive:
+        archive.writestr("part", zstandard.compress(data[:11]) + zstandard.compress(data[11:]))
+        member = archive.getinfo("part")
+        member.compress_type, member.file_size, member.CRC = (
+            zipfile.ZIP_ZSTANDARD,
+            len(data),
+            zlib.crc32(data),
+        )
+    with Path("log.eval").open("rb") as stream:
+        assert Archive(Opened("log.eval", ".eval", stream)).read("part") == data

@@ -18,7 +18,7 @@ from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.privacy.keyring import Keyring
 from twosided.readers.cases import parse_cases
-from twosided.readers.options import ReadOptions
+from twosided.readers.fields import ReadOptions
 from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)

@@ -24,7 +24,7 @@ from twosided.gate.reaching import (
     require_as_it_was,
 )
 from twosided.privacy.keyring import Keyring
-from twosided.readers.options import ReadOptions
+from twosided.readers.fields import ReadOptions
 from twosided.records import (
     SCORED,
     SPARE,

@@ -160,6 +160,7 @@ def import_labels(
     *,
     reviewer: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     workspace: Where = None,
 ) -> ImportedLabels:
     """Merge a file's labels into a run by reviewer, all of them or none.
@@ -168,12 +169,14 @@ def import_labels(
         path: The file of labels.
         reviewer: Whose the lines are that name nobody. By default, the login name.
         sheet: The worksheet to read.
+        encoding: The file's, if it is not Unicode.
     """
     space = Workspace.find(workspace)
     loaded = load_stored(run, space)
     with space.store() as db:
         with Problems() as problems:
-            lines = list(read_lines(path, loaded, ReadOptions(sheet=sheet, unseal=space.unseal), problems))
+            read = ReadOptions(sheet=sheet, encoding=encoding, unseal=space.unseal)
+            lines = list(read_lines(path, loaded, read, problems))
             incoming = _signed(lines, loaded, reviewer, problems)
         if not lines:
             raise InputError(

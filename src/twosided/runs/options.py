@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from twosided.errors import InputError
-from twosided.readers.options import ReadOptions
+from twosided.readers.fields import ReadOptions
 from twosided.records import Pacing, Partial, Progress, Settings, no_progress
 from twosided.scoring.own_judge import OwnJudge
 from twosided.workspace.project import Where, Workspace, check_run_name

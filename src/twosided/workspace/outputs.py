@@ -9,8 +9,9 @@ from enum import StrEnum
 from pathlib import Path
 
 from twosided.config import CONFIG_FILE
+from twosided.decoding import read_text
 from twosided.errors import InputError, TwosidedError
-from twosided.files import read_text, write_file
+from twosided.files import write_file
 from twosided.privacy import age
 from twosided.privacy.keyring import KEYRING_FILE, read_corpora
 from twosided.readers import read_table

@@ -30,13 +30,14 @@ def gate_settings(workspace: Workspace, **given: object) -> GateConfig:
     them, and of several the strictest. The defaults of `report`, which blocks nothing, can only make it stricter.
     """
     config, chosen = workspace.config, {}
-    in_gate = stated_gate_keys(workspace.root)
     for name, strictness in _STRICTEST.items():
         if given.get(name) is not None:
             chosen[name] = _checked(name, given[name], "")
             continue
         stated = [*_defaults(config, name, "compare"), *_defaults(config, name, "run")]
-        stated += [getattr(config.gate, name)] if name in in_gate or not stated else []
+        stated += (
+            [getattr(config.gate, name)] if not stated or name in stated_gate_keys(workspace.root) else []
+        )
         values = {value for value in (*stated, *_defaults(config, name, "report")) if value is not None}
         chosen[name] = min(values, key=strictness, default=None)
         if len(values) > 1:
