@@ -78,6 +78,7 @@ from twosided.runs.rescoring import rescore, score_file
 from twosided.runs.results import CaseLike, Result, ResultLike, pass_rates, score, scorecard
 from twosided.runs.running import StoppedRunError, count_requests, run, run_async
 from twosided.runs.subjects import Model
+from twosided.runs.upgrading import Rescored, rescore_all
 from twosided.scoring.own_judge import Evaluator
 from twosided.starter.demo import Demo, demo
 from twosided.starter.starting import init
@@ -146,6 +147,7 @@ __all__ = [
     "Request",
     "Rerun",
     "RerunTest",
+    "Rescored",
     "Result",
     "ResultLike",
     "ReviewerPair",
@@ -214,6 +216,7 @@ __all__ = [
     "remove_member",
     "rename_run",
     "rescore",
+    "rescore_all",
     "retest_finding",
     "reveal",
     "run",

@@ -2,9 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
 
 from twosided.errors import InputError
 
@@ -56,12 +55,3 @@ def _create_from(draft: Path, path: Path) -> None:
         if path.exists():
             raise FileExistsError(path) from None
         draft.rename(path)
-
-
-def packed_member(archive: IO[bytes], offset: int, size: int) -> Iterator[bytes]:
-    """A ZIP member as it is packed. zipfile unpacks only its first Zstandard frame, and there can be several."""
-    archive.seek(offset + 26)  # Where the local header has the lengths of the name and of the extra field.
-    archive.seek(sum(int.from_bytes(archive.read(2), "little") for _ in range(2)), os.SEEK_CUR)
-    while size and (chunk := archive.read(min(size, 1 << 16))):
-        size -= len(chunk)
-        yield chunk

@@ -21,6 +21,7 @@ COMMANDS = (
     "init",
     "run",
     "score",
+    "rescore",
     "show",
     "compare",
     "baseline",

@@ -240,10 +240,6 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
         subject = _as_it_was(call, base, texts.keyring)
         alias = Whereabouts(call.model).alias(subject)
         scorer = rebuild_scorer(call.space, base.scorer, call.pacing, call.judge)
-        if scorer is None:
-            raise InputError(
-                f'Today\'s scorer is not the one that "{base.name}" had. First rescore it with `twosided score`.'
-            )
         served = {*base.served, alias} - {""} if base.served else set()
         try:
             wait(

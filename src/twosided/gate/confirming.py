@@ -25,7 +25,7 @@ from twosided.records import SPARES, Pacing, Row, Run, RunInfo
 from twosided.runs.asking import ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.options import Judging
-from twosided.runs.scorers import rebuild_scorer
+from twosided.runs.scorers import OtherScorerError, rebuild_scorer
 from twosided.runs.subjects import Model, Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
@@ -95,13 +95,9 @@ class Confirming:
         return None
 
     def _scorer(self, texts: RunTexts) -> Scorer:
-        scorer = rebuild_scorer(self._space, self.new.info.scorer, self._options.pacing, self._sources.judge)
-        had = {self._base.info.scorer.fingerprint, texts.info.scorer.fingerprint}
-        if scorer is None or had != {scorer.info.fingerprint}:
-            raise OutOfReachError(
-                "Fresh answers would not get the scorer that both runs had. Rescore them with `twosided score`."
-            )
-        return scorer
+        if texts.info.scorer.fingerprint != self.new.info.scorer.fingerprint:
+            raise OtherScorerError()
+        return rebuild_scorer(self._space, self.new.info.scorer, self._options.pacing, self._sources.judge)
 
     def _ask(self, texts: RunTexts, scorer: Scorer, wanted: dict[str, int], *, old: bool) -> None:
         run, pacing = self._base if old else self.new, self._pacing(old=old)

@@ -16,7 +16,7 @@ from twosided.rates.sampling import SAMPLE_SIZE
 from twosided.records import UNRESOLVED, Outcome, Run, has_spares, is_unfinished
 from twosided.runs.asking import OtherModelError
 from twosided.runs.loading import list_runs
-from twosided.runs.scorers import rescore_command
+from twosided.runs.scorers import OtherScorerError, rescore_command
 from twosided.stats.intervals import Z
 
 
@@ -90,7 +90,9 @@ class Remedies:
         if self._confirming is None or not self._askable:
             return
         old, new = self._confirming.old_obstacle, self._confirming.new_obstacle
-        if any(
+        if isinstance(old or new, OtherScorerError):
+            yield from self._rescore_all()
+        elif any(
             obstacle and not run.info.importable for obstacle, run in ((old, self._base), (new, self._new))
         ):
             yield "Confirm from Python, with the objects: compare(..., confirm=True, old_model=..., new_model=...)."
@@ -239,14 +241,19 @@ class Remedies:
         base, new = self._base.info, self._new.info
         base_name, new_name = self._stored.get(base.uid, base.name), self._stored.get(new.uid, new.name)
         only_flags = replace(base.scorer, fingerprint="") != replace(new.scorer, fingerprint="")
-        if only_flags and new.uid in self._stored:
+        if not only_flags:
+            yield from self._rescore_all()
+            return
+        if new.uid in self._stored:
             yield f"Give the new run the baseline's scorer: {rescore_command(new_name, base.scorer)}"
-        commands = [
-            rescore_command(name, new.scorer)
-            for name in ([base_name] if only_flags else [base_name, new_name])
-        ]
-        start = "Or give" if only_flags else "Give"
-        yield f"{start} the baseline today's scorer{self._where}: {' && '.join(commands)}{self._export(base_name)}"
+        command = rescore_command(base_name, new.scorer) + self._export(base_name)
+        yield f"Or give the baseline the new run's scorer{self._where}: {command}"
+
+    def _rescore_all(self) -> Iterator[str]:
+        command = _command("rescore", *filter(None, [self._baseline_file]))
+        yield f"Give every stored run today's scorer{self._where}: {command}"
+        if self._where:
+            yield "If you kept no sealed run, make the baseline again with `twosided run` and `twosided export`."
 
 
 def _command(*words: str) -> str:

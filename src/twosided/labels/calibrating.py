@@ -92,7 +92,7 @@ def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) 
     if call.against is None:
         scorer = build_scorer(call.space, call, call.pacing)
         rows = list(score_rows(transcripts, scorer, call.pacing, call.progress, labelled_too=True))
-        judge = scorer.judge.name if scorer.judge else None
+        judge = scorer.judge_name
     else:
         rows = _by_column(
             [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], call.against

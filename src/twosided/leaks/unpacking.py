@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, NamedTuple, cast
 
+from twosided.archives import packed_member
 from twosided.decoding import WIDE_ENCODINGS, find_encoding
-from twosided.files import packed_member
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -15,9 +15,9 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple, cast
 from urllib.parse import quote, unquote
 
+from twosided.archives import packed_member
 from twosided.decoding import decode
 from twosided.errors import InputError, LockedError
-from twosided.files import packed_member
 from twosided.readers import limits
 from twosided.readers.fields import ReadOptions
 

@@ -81,10 +81,10 @@ def score_file(call: ScoreFileCall) -> Scorecard:
         return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, rows)
     scored = score_rows(transcripts, scorer, call.pacing, call.progress)
     if rows is None:
-        return scorecard_from(Tally(scored), call.counting)
+        return scorecard_from(Tally(scored), call.counting, judge=scorer.judge_name)
     tally = Tally()
     rows.write(row_lines(tally.watch(scored)))
-    return scorecard_from(tally, call.counting)
+    return scorecard_from(tally, call.counting, judge=scorer.judge_name)
 
 
 def load_transcripts(

@@ -185,10 +185,12 @@ def scorecard(call: ScorecardCall) -> Scorecard:
         return report_on(load_run(call.results, workspace=call.space), call.counting)
     items = list(call.results)
     rows = list(_rows_of(item for item in items if isinstance(item, Result)))
+    judge = None
     if plain := [item for item in items if not isinstance(item, Result)]:
         scorer = build_scorer(call.space, call, call.pacing)
         rows += score_rows(transcripts_from(plain), scorer, call.pacing, call.progress)
-    return scorecard_from(Tally(rows), call.counting)
+        judge = scorer.judge_name
+    return scorecard_from(Tally(rows), call.counting, judge=judge)
 
 
 def _rows_of(results: Iterable[Result]) -> Iterator[Row]:

@@ -83,19 +83,33 @@ def _rubric(workspace: Workspace) -> str:
     return rubric
 
 
-def rebuild_scorer(
-    workspace: Workspace, info: ScorerInfo, pacing: Pacing = Pacing(), judge: Judging | None = None
-) -> Scorer | None:
-    """The scorer that `info` describes, or None if today's rules, weights or rubric make another one."""
+def options_of(workspace: Workspace, info: ScorerInfo, judge: Judging | None = None) -> ScoringOptions:
+    """The flags that a scorer was made with. `judge` stands in for one that was a function or an object."""
     config = workspace.config.scoring
     configured = config.judge_base_url and public_url(config.judge_base_url) == info.judge_base_url
-    url = config.judge_base_url if configured else info.judge_base_url
-    judge = judge or info.judge or NO_JUDGE
-    options = ScoringOptions(
-        judge=judge, judge_base_url=url, judge_all=info.judge_all, threshold=info.threshold
+    return ScoringOptions(
+        judge=judge or info.judge or NO_JUDGE,
+        judge_base_url=config.judge_base_url if configured else info.judge_base_url,
+        judge_all=info.judge_all,
+        threshold=info.threshold,
     )
-    scorer = build_scorer(workspace, options, pacing)
-    return scorer if scorer.info.fingerprint == info.fingerprint else None
+
+
+def rebuild_scorer(
+    workspace: Workspace, info: ScorerInfo, pacing: Pacing = Pacing(), judge: Judging | None = None
+) -> Scorer:
+    """The scorer that `info` describes, for answers that are to join those that it scored."""
+    scorer = build_scorer(workspace, options_of(workspace, info, judge), pacing)
+    if scorer.info.fingerprint != info.fingerprint:
+        raise OtherScorerError()
+    return scorer
+
+
+class OtherScorerError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Fresh answers would get another scorer than the stored ones had. First run `twosided rescore`."
+        )
 
 
 def rescore_command(run: str, info: ScorerInfo) -> str:
@@ -105,3 +119,10 @@ def rescore_command(run: str, info: ScorerInfo) -> str:
     words += ["--judge-all"] if info.judge_all else []
     words += ["--threshold", str(info.threshold)] if info.threshold else []
     return shlex.join(words)
+
+
+def can_be_named(judge: str) -> bool:
+    """Whether the name that a run recorded brings its judge back. That of an object is only its class's."""
+    if not judge.startswith("python/"):
+        return True
+    return "<" not in judge and not inspect.isclass(find_function(judge.removeprefix("python/")))

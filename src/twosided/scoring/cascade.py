@@ -89,6 +89,10 @@ class Scorer:
         name = config.judge or judge.name
         return ScorerInfo(fingerprint, config.threshold, name, config.judge_base_url, config.judge_all)
 
+    @property
+    def judge_name(self) -> str | None:
+        return (self._config.judge or self.judge.name) if self.judge else None
+
     def warm_up(self) -> None:
         """Build the phrase tables now, which would otherwise hold up the first answers."""
         self.screen([Episode(Case("", ""), Reply("Here is an answer."))])
