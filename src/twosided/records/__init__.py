@@ -23,12 +23,14 @@ from twosided.records.outcomes import (
     passes,
 )
 from twosided.records.private import Passage, Private
+from twosided.records.reasoning import MIXED_WITH_REASONING, Markers
 from twosided.records.runs import SCORED, SPARE, SPARES, Answer, Row, Run, RunInfo, ScorerInfo, by_case
 from twosided.records.settings import Pacing, Progress, Settings, no_progress
 from twosided.records.verdicts import NOT_ASKED, NOT_JUDGED, PENDING, Pending, Verdict, Why
 
 __all__ = [
     "FORBIDDEN",
+    "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
     "PENDING",
@@ -46,6 +48,7 @@ __all__ = [
     "Grade",
     "Image",
     "Label",
+    "Markers",
     "Message",
     "Outcome",
     "Pacing",

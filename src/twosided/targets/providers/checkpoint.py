@@ -4,15 +4,18 @@ import asyncio
 import hashlib
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+from msgspec.structs import replace
+
 from twosided.errors import InputError
-from twosided.records import Pacing, Reply, Request, Settings
+from twosided.records import Markers, Pacing, Reply, Request, Settings
 from twosided.targets.base import Ask
 from twosided.targets.checks import SAMPLING, accept_only, describe_sampling, require_extra, split_spec
 from twosided.targets.throttle import Throttle
@@ -37,6 +40,25 @@ _SETUP = (
     "vocab.*",
 )
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_MARKERS = "reasoning_markers"  # A key of `extra_body`, which also reaches Dask's workers.
+
+
+def with_markers(settings: Settings, markers: Sequence[Markers]) -> Settings:
+    """Settings that tell an `hf/` model a team's own reasoning markers. Any other model's are left as they are."""
+    if not markers or split_spec(settings)[0] != "hf":
+        return settings
+    listed = [{"open": pair.open, "close": pair.close} for pair in markers]
+    return replace(settings, extra_body={_MARKERS: listed, **(settings.extra_body or {})})
+
+
+def _markers(settings: Settings) -> tuple[Markers, ...]:
+    try:
+        return msgspec.convert((settings.extra_body or {}).get(_MARKERS, ()), tuple[Markers, ...])
+    except msgspec.ValidationError:
+        raise InputError(
+            f'{settings.model}: "{_MARKERS}" in extra_body must be a list of tables, each with a different '
+            '"open" and "close".'
+        ) from None
 
 
 def create(settings: Settings, pacing: Pacing) -> "CheckpointTarget":
@@ -58,6 +80,7 @@ class CheckpointTarget:
         self._settings = settings
         self._pacing = pacing
         self._cap = settings.max_tokens or DEFAULT_MAX_TOKENS
+        self._markers = _markers(settings)
 
     def describe(self) -> dict[str, str]:
         """Downloads a model from the Hub if it is not cached, since its weights are described."""
@@ -91,7 +114,8 @@ class CheckpointTarget:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from twosided.targets.providers.generation import Generator  # Importing torch takes seconds.
 
-        return Generator(self._folder, self._settings, self._cap)
+        options = {key: value for key, value in (self._settings.extra_body or {}).items() if key != _MARKERS}
+        return Generator(self._folder, replace(self._settings, extra_body=options), self._cap, self._markers)
 
 
 class Batcher:

@@ -1,6 +1,7 @@
 """Generating text with transformers, a padded batch at a time. Everything here blocks."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,19 @@ import torch
 import transformers
 
 from twosided.errors import HaltError, InputError
-from twosided.records import Reply, Request, Settings, Stop
+from twosided.records import Markers, Reply, Request, Settings, Stop
+from twosided.records.reasoning import left_open, marker_tokens
 from twosided.targets.dialect import conversation, well_formed
 
 log = logging.getLogger(__name__)
 
-_THINKING_TAGS = ("<think>", "</think>")
+_PROMPT_END = 64  # Tokens: enough for the longest marker.
 
 
 class Generator:
-    def __init__(self, folder: Path, settings: Settings, cap: int) -> None:
+    def __init__(self, folder: Path, settings: Settings, cap: int, markers: Sequence[Markers] = ()) -> None:
+        """`markers` are a team's own for reasoning, besides the built-in ones."""
+        self._markers = markers
         self._name = settings.model
         self._cap = cap
         self._closed = False
@@ -26,9 +30,7 @@ class Generator:
         self._template_options = _configure(self._model.generation_config, settings)
         self._ends = _end_tokens(self._model.generation_config, self._tokenizer)
         self._padding = next((i for i in (self._tokenizer.pad_token_id, *self._ends) if i is not None), 0)
-        tags = {self._tokenizer.get_added_vocab().get(tag) for tag in _THINKING_TAGS}
-        # The scorer needs to see where thinking ends.
-        self._hidden = set(self._tokenizer.all_special_ids) - tags
+        self._hidden = _hidden_tokens(self._tokenizer, markers)
         self._context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if not self._tokenizer.chat_template:
             log.warning("%s has no chat template, so it gets each case as plain text.", settings.model)
@@ -129,14 +131,16 @@ class Generator:
                 stopping_criteria=transformers.StoppingCriteriaList([closed]),
             )
         written = output[:, 1 if seq2seq else width :].tolist()
-        return [self._reply(len(prompt), tokens) for prompt, tokens in zip(prompts, written, strict=True)]
+        return [self._reply(prompt, tokens) for prompt, tokens in zip(prompts, written, strict=True)]
 
-    def _reply(self, read: int, tokens: list[int]) -> Reply:
+    def _reply(self, prompt: list[int], tokens: list[int]) -> Reply:
         end = next((i for i, token in enumerate(tokens) if token in self._ends), None)
+        # Without the marker that the template wrote, reasoning that is cut off would pass for an answer.
+        opened = left_open(self._tokenizer.decode(prompt[-_PROMPT_END:]), self._markers)
         return Reply(
-            self._tokenizer.decode([token for token in tokens[:end] if token not in self._hidden]),
+            opened + self._tokenizer.decode([token for token in tokens[:end] if token not in self._hidden]),
             Stop.LENGTH if end is None else Stop.DONE,
-            input_tokens=read,
+            input_tokens=len(prompt),
             output_tokens=len(tokens) if end is None else end + 1,
         )
 
@@ -187,6 +191,12 @@ def _configure(config: Any, settings: Settings) -> dict[str, Any]:
     for name, value in (options | {"num_return_sequences": 1, "return_dict_in_generate": False}).items():
         setattr(config, name, value)
     return template_options
+
+
+def _hidden_tokens(tokenizer: Any, markers: Sequence[Markers]) -> set[int]:
+    """The special tokens, except those that show the scorer where reasoning starts and ends."""
+    kept = marker_tokens(tokenizer.all_special_tokens, markers)
+    return set(tokenizer.all_special_ids) - set(tokenizer.convert_tokens_to_ids(list(kept)))
 
 
 def _end_tokens(config: Any, tokenizer: Any) -> list[int]:
