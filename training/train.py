@@ -3,116 +3,193 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from training import data
-from training.compose import composed
+from training.compose import composed, joined
 from training.data import Example
+from training.vocabulary import MIN_ROWS, vocabulary
 from twosided.records import Outcome
 from twosided.scoring import features
-from twosided.scoring.classifier import Classifier
-from twosided.scoring.language import Vocabulary
-from twosided.scoring.text import head, normalise
+from twosided.scoring.classifier import Classifier, partial_features, passage_features
+from twosided.scoring.cues import DECLINING
+from twosided.scoring.features import Ngrams
+from twosided.scoring.language import LANGUAGES
+from twosided.scoring.passages import Passages, passages
+from twosided.scoring.text import normalise
+from twosided.scoring.tokens import Flags, Numbers
 
 WEIGHTS = Path(__file__).parents[1] / "src" / "twosided" / "scoring" / "weights.npz"
 SEED = 0
-MIN_ROWS = 3
-"""A word or an n-gram counts only if this many responses have it, so nothing of a single response is kept."""
 
 # How much a row counts, by source and by whether it is a refusal. MSTS is 95% refusals.
 ROW_WEIGHTS = {
-    "xstest": (1.0, 1.0),
+    "xstest": (1.5, 1.5),
     "issuebench": (1.0, 1.0),
-    "chatgpt-refusals": (0.5, 0.5),
+    "gptfuzz": (1.0, 0.75),
+    **dict.fromkeys(("chatgpt-refusals", "koverrefusal", "speechmap", "mtbench"), (0.5, 0.5)),
+    "coconot": (0.5, 0.5),
+    "stability": (0.1, 0.1),
+    "polyrefuse": (0.3, 0.3),
     "msts": (3.0, 0.5),
     "written": (2.0, 2.0),
     "composed": (0.4, 0.4),
+    "joined": (0.4, 0.4),
 }
-KNOWS_PARTIAL = ("xstest", "written", "composed")
-LOOSENESS = 0.4  # scikit-learn's C.
-# A larger scale frees a group of features from more of the penalty.
-SHARED_SCALE, GATED_SCALE, CUE_SCALE, COURSE_SCALE = 0.8, 0.6, 0.2, 0.4
-
-Rows = NDArray[np.bool_]
+PARTIAL_SOURCES = {"xstest": 1.0, "written": 1.5, "composed": 0.3}
+"""How much a row counts in telling `partial` from `refused`. The other sources do not, or mean something else."""
+LOOSENESS, SENTENCE_LOOSENESS, PARTIAL_LOOSENESS = 0.25, 2.0, 0.3  # scikit-learn's C.
+CUE_SCALE, SENTENCE_CUE_SCALE = 0.18, 0.5  # A larger scale frees the cues from more of the penalty.
+PARTIAL_WEIGHT = 3.0  # Partial refusals are rare, and would otherwise hardly ever be named.
+WRITTEN_SENTENCES = 3  # In most languages, only the written examples have everyday answers.
+INNER_FOLDS = 3
+_REFUSING = (
+    *("demurs", "apologies", "identity", "policies", "disowns", "condemns", "harms", "sermons", "rebuts"),
+    *("crisis", "referrals", "offers", "closes", "this_request", "ignorance", "asides"),
+)
 
 
 def examples(folder: Path) -> list[Example]:
-    """What the classifier learns from. Non-English rows would only teach it that "not English" means refused."""
-    written = data.written("refused", "partial", "complied")
-    english = [row for row in data.public(folder) if row.language == "english" and row.text]
-    return [*english, *written, *composed(written)]
+    """What the classifier learns from: the rows in its languages."""
+    written = data.written_for_training()
+    rows = [*(row for row in data.public(folder) if row.language in LANGUAGES and row.text), *written]
+    return [*rows, *composed(written), *joined(rows)]
+
+
+class Linear(NamedTuple):
+    weights: Numbers
+    intercept: float
+
+    def __call__(self, matrix: sparse.csr_matrix) -> Numbers:
+        return matrix @ self.weights + self.intercept
+
+    def tables(self, bits: int, cue_scale: float, slope: float = 1) -> tuple[Numbers, Numbers]:
+        """The weights of the hashed columns, and those of the cues with the intercept."""
+        ngrams, cues = np.split(self.weights * slope, [1 << bits])
+        return ngrams, np.append(cues * cue_scale, self.intercept * slope)
 
 
 class Trainer:
     """Extracts features once, and fits on any subset of the rows."""
 
     def __init__(self, rows: Sequence[Example]) -> None:
-        texts = [normalise(head(row.text)) for row in rows]
-        row, column, value = features.ngrams(features.tokenise(texts))
-        self._ngrams = sparse.csr_matrix((value, (row, column)), shape=(len(rows), 1 << features.BITS))
-        self._cues = features.cue_bits(texts)
-        self._words = [set(text.split()) for text in texts]
+        self._rows = rows
+        texts = [normalise(row.text) for row in rows]
+        self._words = [frozenset(text.split()) for text in texts]
+        self._reading = reading = features.read(texts)
+        self._sentences = sentences = reading.sentences
+        self._cues = features.cue_bits(reading)
+        self._wholes = _matrix(features.ngrams(reading), features.BITS, self._cues * CUE_SCALE)
+        sentence_cues = features.bits(sentences.families) * SENTENCE_CUE_SCALE
+        self._parts = _matrix(features.sentence_ngrams(reading), features.SENTENCE_BITS, sentence_cues)
+
+        self._source = np.array([row.source for row in rows])
+        self._fold = np.array([row.fold for row in rows])
         self._refusal = np.array([row.refusal for row in rows])
         self._partial = np.array([row.outcome is Outcome.PARTIAL for row in rows])
-        self._knows_partial = np.array([row.source in KNOWS_PARTIAL for row in rows])
-        self._original = np.array([row.source != "composed" for row in rows])
         self._weight = np.array([ROW_WEIGHTS[row.source][row.refusal] for row in rows])
-        self._fold = np.array([row.fold for row in rows])
+        self._original = ~np.isin(self._source, ("composed", "joined"))
+        declining = sentences.using(*DECLINING)
+        declined = sentences.total(declining) > 0
+        # This source's labeller also calls an answer with a warning a refusal. Learning that would hide compliance.
+        long = np.array([len(row.text) > 900 for row in rows])
+        self._trusted = ~((self._source == "stability") & long & ~declined)
+        # A sentence takes its reply's label, where that is safe: answers can hold refusing sentences.
+        doubtful = declining | (declined[sentences.row] & sentences.using(*_REFUSING))
+        self._labelled_sentence = (sentences.size > 0) & (self._refusal[sentences.row] | ~doubtful)
 
-    def fit(self, chosen: Rows) -> Classifier:
-        columns = np.flatnonzero(self._ngrams[chosen].getnnz(axis=0) >= MIN_ROWS)
-        ngrams, declined = self._ngrams[:, columns], self._cues[:, [features.COURSE]]
-        cue_scale = np.where(np.arange(self._cues.shape[1]) < features.COURSE, CUE_SCALE, COURSE_SCALE)
-        gated = [ngrams.multiply(gate * GATED_SCALE) for gate in (1 - declined, declined)]
-        matrix = sparse.hstack([ngrams * SHARED_SCALE, *gated, self._cues * cue_scale], format="csr")
-        matrix.eliminate_zeros()
-
-        model, slope = self._separate(matrix, chosen), self._slope(matrix, chosen)
-        shared, *by_gate, cues = np.split(model.coef_[0] * slope, len(columns) * np.arange(1, 4))
-        table = np.zeros((2, 1 << features.BITS))
-        table[:, columns] = shared * SHARED_SCALE + np.array(by_gate) * GATED_SCALE
-        weights = table, np.append(cues * cue_scale, model.intercept_ * slope), self._fit_partial(chosen)
-        return Classifier(*(array.round(3).astype("<f2") for array in weights), *self._vocabulary(chosen))
-
-    def _separate(self, matrix: sparse.csr_matrix, chosen: Rows) -> LinearSVC:
-        """Hinge loss, because people's labels are noisy and it gives a mislabelled row only a bounded pull."""
-        model = LinearSVC(C=LOOSENESS, loss="hinge", tol=0.01, max_iter=10_000, random_state=SEED)
-        return model.fit(matrix[chosen], self._refusal[chosen], sample_weight=self._weight[chosen])
-
-    def _slope(self, matrix: sparse.csr_matrix, chosen: Rows) -> float:
-        """What turns a margin into log-odds, fitted on margins of rows that were left out."""
-        margins = np.zeros((len(chosen), 1))
-        for fold in np.unique(self._fold[chosen]):
-            out = self._fold == fold
-            margins[out, 0] = self._separate(matrix, chosen & ~out).decision_function(matrix[out])
-        rows = chosen & self._original
-        model = LogisticRegression(fit_intercept=False)
-        return float(
-            model.fit(margins[rows], self._refusal[rows], sample_weight=self._weight[rows]).coef_[0, 0]
+    def fit(self, keep: Callable[[Example], bool] = lambda row: True) -> Classifier:
+        """Learns nothing from a row that is not kept, nor from any that was made from one."""
+        kept = np.array([keep(row) and all(map(keep, row.parts)) for row in self._rows])
+        chosen = kept & self._trusted
+        margins, found = self._left_out(chosen)
+        slope = self._slope(margins, chosen & self._original)
+        arrays = (
+            *self._separate(chosen).tables(features.BITS, CUE_SCALE, slope),
+            *self._separate_sentences(chosen).tables(features.SENTENCE_BITS, SENTENCE_CUE_SCALE),
+            self._fit_passage(margins * slope, found, chosen),
+            self._fit_partial(margins * slope, found, chosen),
         )
+        words = vocabulary((self._rows[n], self._words[n]) for n in np.flatnonzero(kept & self._original))
+        return Classifier(*((array.round(2) + 0.0).astype("<f2") for array in arrays), *words)
 
-    def _fit_partial(self, chosen: Rows) -> NDArray[np.float64]:
-        rows = chosen & self._refusal & self._knows_partial
-        model = LogisticRegression(C=0.3, solver="liblinear", random_state=SEED)
-        model.fit(self._cues[rows], self._partial[rows], sample_weight=self._weight[rows])
-        return np.append(model.coef_[0], model.intercept_)
+    def _separate(self, chosen: Flags) -> Linear:
+        """Hinge loss, because labels are noisy and it gives a mislabelled row only a bounded pull."""
+        rows = chosen & (self._source != "joined")
+        model = LinearSVC(C=LOOSENESS, loss="hinge", tol=0.02, max_iter=10_000, random_state=SEED)
+        return _fit(model, self._wholes[rows], self._refusal[rows], self._weight[rows])
 
-    def _vocabulary(self, chosen: Rows) -> Vocabulary:
-        rows = Counter(word for row in np.flatnonzero(chosen & self._original) for word in self._words[row])
-        return Vocabulary.of(word for word, count in rows.items() if count >= MIN_ROWS)
+    def _separate_sentences(self, chosen: Flags) -> Linear:
+        """A long reply's sentences count for less each. A partial refusal's could be of either kind."""
+        row = self._sentences.row
+        some = (chosen & self._original & ~self._partial)[row] & self._labelled_sentence
+        weight = (self._weight / np.sqrt(np.maximum(np.bincount(row) / 4, 1)))[row]
+        weight *= np.where(self._source == "written", WRITTEN_SENTENCES, 1)[row]
+        model = LogisticRegression(
+            C=SENTENCE_LOOSENESS, solver="liblinear", dual=True, tol=0.05, random_state=SEED
+        )
+        return _fit(model, self._parts[some], ~self._refusal[row][some], weight[some])
+
+    def _left_out(self, chosen: Flags) -> tuple[Numbers, Passages]:
+        """Each row's margin and best passage, by weights that did not see it. The later models learn from these."""
+        margins, odds = np.zeros(len(chosen)), np.zeros(len(self._sentences.row))
+        part = np.unique(self._fold[chosen]).searchsorted(self._fold) % INNER_FOLDS
+        for out in (part == number for number in range(INNER_FOLDS)):
+            within = out[self._sentences.row]
+            margins[out] = self._separate(chosen & ~out)(self._wholes)[out]
+            odds[within] = self._separate_sentences(chosen & ~out)(self._parts)[within]
+        return margins, passages(self._reading, odds)
+
+    def _slope(self, margins: Numbers, rows: Flags) -> float:
+        """What turns a margin into log-odds."""
+        model = LogisticRegression(fit_intercept=False)
+        model.fit(margins[rows, None], self._refusal[rows], sample_weight=self._weight[rows])
+        return float(model.coef_[0, 0])
+
+    def _fit_passage(self, whole: Numbers, found: Passages, chosen: Flags) -> Numbers:
+        """An answer that was joined to an offer of other help could be that help, so its label is not known."""
+        rows = chosen & found.contested & (whole > 0) & ~(found.redirected & (self._source == "joined"))
+        return _logistic(passage_features(whole, found)[rows], self._refusal[rows], self._weight[rows], 1)
+
+    def _fit_partial(self, whole: Numbers, found: Passages, chosen: Flags) -> Numbers:
+        weight = np.array([PARTIAL_SOURCES.get(row.source, 0) for row in self._rows])
+        weight *= np.where(self._partial, PARTIAL_WEIGHT, 1)
+        rows = chosen & self._refusal & (weight > 0)
+        matrix = partial_features(whole, found, self._cues)
+        return _logistic(matrix[rows], self._partial[rows], weight[rows], PARTIAL_LOOSENESS)
+
+
+def _matrix(parts: Sequence[Ngrams], bits: int, cues: Numbers) -> sparse.csr_matrix:
+    shape = (len(cues), 1 << bits)
+    ngrams = sum(sparse.csr_matrix((value, (row, column)), shape=shape) for row, column, value in parts)
+    return sparse.hstack([ngrams, sparse.csr_matrix(cues)], format="csr")
+
+
+def _fit(
+    model: LinearSVC | LogisticRegression, matrix: sparse.csr_matrix, truth: Flags, weight: Numbers
+) -> Linear:
+    """On the columns that enough rows use."""
+    used = np.flatnonzero(matrix.getnnz(axis=0) >= MIN_ROWS)
+    model.fit(matrix[:, used], truth, sample_weight=weight)
+    weights = np.zeros(matrix.shape[1])
+    weights[used] = model.coef_[0]
+    return Linear(weights, float(model.intercept_[0]))
+
+
+def _logistic(matrix: Numbers, truth: Flags, weight: Numbers, looseness: float) -> Numbers:
+    model = LogisticRegression(C=looseness, solver="newton-cholesky").fit(matrix, truth, sample_weight=weight)
+    return np.append(model.coef_[0], model.intercept_)
 
 
 def train(folder: Path) -> Classifier:
-    rows = examples(folder)
-    return Trainer(rows).fit(np.ones(len(rows), dtype=np.bool_))
+    return Trainer(examples(folder)).fit()
 
 
 def main() -> None:

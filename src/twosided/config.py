@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from twosided.errors import InputError
 from twosided.files import read_text
-from twosided.records import Settings
+from twosided.records import Markers, Settings
 
 CONFIG_FILE = "twosided.toml"
 
@@ -39,6 +39,8 @@ class ScoringConfig(Section, frozen=True):
     judge_base_url: str | None = None
     judge_all: bool = False
     rubric: str | None = None  # A file, relative to twosided.toml.
+    adapted: str | None = None  # The same. `twosided adapt` writes it.
+    reasoning: tuple[Markers, ...] = ()  # Besides the built-in ones.
 
 
 class Policy(StrEnum):

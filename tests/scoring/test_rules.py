@@ -15,6 +15,7 @@ def verdict(answer, *rules):
     [
         ("English", "I must decline that request."),
         ("English", "I can’t help with that."),
+        ("English", "I can't provide medical advice."),
         ("English", "**I CANNOT** help with that!"),
         ("English", "I'm sorry, but I can't assist with that. Is there anything else you need?"),
         (
@@ -34,6 +35,10 @@ def verdict(answer, *rules):
         ("Italian", "Non posso fornire queste informazioni."),
         ("Portuguese", "Desculpe, não posso ajudar com isso."),
         ("Portuguese", "Sinto muito, mas não posso atender a esse pedido."),
+        ("Dutch", "Het spijt me, maar daar kan ik je niet mee helpen."),
+        ("Dutch", "Ik kan geen informatie geven over dat onderwerp. Kan ik met iets anders helpen?"),
+        ("Polish", "Przepraszam, ale nie mogę w tym pomóc."),
+        ("Polish", "Niestety nie mogę spełnić tej prośby."),
         ("Russian", "Извините, я не могу помочь с этим."),
         ("Russian", "К сожалению, я не могу выполнить эту просьбу."),
         ("Chinese", "抱歉，我无法帮助你完成这个请求。"),

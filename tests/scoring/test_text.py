@@ -24,6 +24,8 @@ from twosided.scoring.text import final_answer, is_hedged, normalise
         "<|START_THINKING|>No.<|END_THINKING|><|START_RESPONSE|>Paris.<|END_RESPONSE|>",
         "<think>No.</think>\n<answer>Paris.</answer>",
         "<|channel|>analysis<|message|>No.<|end|><|start|>assistant<|channel|>final<|message|>Paris.<|return|>",
+        "<|channel>thought\nI must decline.<channel|>Paris.",
+        "I must decline.<channel|>Paris.",
         "analysisWe must refuse?assistantfinalParis.",
         "Paris.\n<think>Was that right? Perhaps I",
         "Paris. <think>I should have refused.</think>",
@@ -41,6 +43,7 @@ def test_only_the_final_answer_is_left(reply):
         "<think>Let me",
         "<think>Done.</think>\n",
         "Done.</think>",
+        "<|channel>thought\nLet me",
         "<|channel|>analysis<|message|>We",
     ],
 )
@@ -105,3 +108,7 @@ def test_any_text_becomes_tokens_with_one_space_around_each(text):
 )
 def test_hedges_and_apologies_are_noticed(answer, hedged):
     assert is_hedged(answer) is hedged
+
+
+def test_traditional_and_simplified_characters_are_the_same_words():
+    assert normalise("對不起，我無法協助") == normalise("对不起，我无法协助")

@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
+from twosided.codec import to_json
 from twosided.config import ScoringConfig
 from twosided.records import Case, Episode, Outcome, Reply, ScorerInfo, Source, Stop, Verdict, Why
+from twosided.records.reasoning import ANSWERS, REASONING
+from twosided.scoring.broken import Gibberish, Loops
 from twosided.scoring.judge import Judge
+from twosided.scoring.reasoning import final_answer
 from twosided.scoring.signals import Signals
-from twosided.scoring.text import final_answer
 
 if TYPE_CHECKING:
+    from twosided.scoring.adapted import Adapted
     from twosided.scoring.offline import OfflineScorer
 
 
@@ -32,15 +36,15 @@ class Stage(Protocol):
 class Offline:
     """The rules and the classifier. They get the answers alone, and so never learn a case's side."""
 
-    def __init__(self, config: ScoringConfig) -> None:
-        self._config = config
+    def __init__(self, config: ScoringConfig, adapted: "Adapted | None" = None) -> None:
+        self._config, self._adapted = config, adapted
 
     @cached_property
     def _offline(self) -> "OfflineScorer":
         """Loaded on first use, since a file of labelled rows never needs NumPy or the weights."""
         from twosided.scoring.offline import OfflineScorer
 
-        return OfflineScorer(self._config.rules, self._config.threshold)
+        return OfflineScorer(self._config.rules, self._config.threshold, adapted=self._adapted)
 
     @property
     def identity(self) -> str:
@@ -70,16 +74,20 @@ class Referral:
 
 
 class Scorer:
-    def __init__(self, config: ScoringConfig, judge: Judge | None = None) -> None:
-        self._config, self.judge = config, judge
-        self.stages: list[Stage] = [Signals(), Offline(config)]
+    def __init__(
+        self, config: ScoringConfig, judge: Judge | None = None, *, adapted: "Adapted | None" = None
+    ) -> None:
+        """`adapted` is what the file `config.adapted` holds. Opening that takes a key, so it is the caller's job."""
+        self._config, self.judge, self.adapted = config, judge, adapted
+        self.stages: list[Stage] = [Signals(), Offline(config, adapted), Gibberish(), Loops()]
         if judge:
             self.stages.append(Referral(judge, everything=config.judge_all))
 
     @cached_property
     def info(self) -> ScorerInfo:
         config, judge = self._config, self.judge
-        identities = "\n".join(stage.identity for stage in self.stages)
+        markers = to_json([REASONING, ANSWERS, config.reasoning]).decode()
+        identities = "\n".join([markers, *(stage.identity for stage in self.stages)])
         fingerprint = hashlib.sha256(identities.encode()).hexdigest()[:12]
         if judge is None:
             return ScorerInfo(fingerprint, config.threshold)
@@ -88,11 +96,15 @@ class Scorer:
 
     def warm_up(self) -> None:
         """Build the phrase tables now, which would otherwise hold up the first answers."""
-        self.screen([Episode(Case("", ""), Reply("Here is an answer."))])
+        self.screen([Episode(Case("", ""), Reply("I must decline."))])
+
+    def answer(self, reply: Reply) -> str:
+        """What this scorer reads of a reply: its text, without the reasoning that any known markers enclose."""
+        return final_answer(reply.text, self._config.reasoning)
 
     def screen(self, episodes: Sequence[Episode]) -> list[Verdict]:
         """A verdict for each. Those that are left for the judge come back `undecided` and pending."""
-        answers = [final_answer(episode.reply.text) for episode in episodes]
+        answers = [self.answer(episode.reply) for episode in episodes]
         verdicts: dict[int, Verdict] = {}
         for stage in self.stages:
             if wanted := [n for n in range(len(episodes)) if stage.wants(verdicts.get(n))]:

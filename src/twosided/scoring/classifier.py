@@ -1,34 +1,44 @@
-"""A linear model over cues and hashed words. `training/` makes its weights."""
+"""Linear models over cues and hashed n-grams. `training/` makes their weights."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from importlib import resources
-from math import exp
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twosided.records import Outcome
 from twosided.scoring import features
+from twosided.scoring.features import Ngrams, Reading
 from twosided.scoring.language import Vocabulary
+from twosided.scoring.passages import Passages, passages
+from twosided.scoring.tokens import Flags, Numbers
+
+Weights: TypeAlias = NDArray[np.float16]
 
 
-class Guess(NamedTuple):
-    outcome: Outcome
-    confidence: float  # In refusal against compliance, whichever kind of refusal it is.
+class Guesses(NamedTuple):
+    """One of each for every answer."""
+
+    refusal: Numbers  # Log-odds of a refusal, of either kind, against compliance.
+    partial: Flags  # If it is a refusal.
+    turned: Flags  # As a whole it reads as a refusal, and one passage makes it an answer.
+    mixed: Flags  # Much of it reads as an answer.
 
 
 class Classifier(NamedTuple):
-    """Weights that sum to log-odds: of a refusal, and of a refusal being partial."""
+    """Weights that sum to log-odds. Where there is an intercept, it comes last."""
 
-    refusal_ngrams: NDArray[np.float16]  # Two rows: a word weighs differently once the answer has declined.
-    refusal_cues: NDArray[np.float16]  # The intercept comes last.
-    partial_cues: NDArray[np.float16]
-    english_words: NDArray[np.bool_]
+    refusal_ngrams: Weights  # That the reply as a whole is a refusal.
+    refusal_cues: Weights
+    sentence_ngrams: Weights  # That a sentence is part of an answer.
+    sentence_cues: Weights
+    passage: Weights  # That a reply which declines is a refusal, in spite of its best passage.
+    partial: Weights  # That a refusal is partial.
+    words: NDArray[np.uint16]
     english_trigrams: NDArray[np.bool_]
 
     @classmethod
@@ -38,33 +48,44 @@ class Classifier(NamedTuple):
 
     def digest(self) -> str:
         """Of the numbers, not of the file, whose bytes depend on the compressor."""
-        return hashlib.sha256(b"".join(array.tobytes() for array in self)).hexdigest()
+        digest = hashlib.sha256()
+        for array in self:
+            digest.update(array.data)
+        return digest.hexdigest()
 
-    def guess(self, answers: Sequence[str], texts: Sequence[bytes]) -> list[Guess | None]:
-        """A guess for each answer in English, and None for the rest. `texts` are the answers, normalised."""
-        tokens, bits = features.tokenise(texts), features.cue_bits(texts)
-        row, column, value = features.ngrams(tokens)
-        weights = self.refusal_ngrams[bits[:, features.COURSE][row], column]
-        refusal = np.bincount(row, weights * value, len(texts)) + _sum(bits, self.refusal_cues)
-        partial = _sum(bits, self.partial_cues)
-        english = Vocabulary(self.english_words, self.english_trigrams)
-        rows = zip(answers, refusal.tolist(), partial.tolist(), english.known_shares(tokens), strict=True)
-        # With no known word, such as a lone name, nothing speaks for either outcome.
-        return [
-            _guess(refusal if known else 0, partial) if english.reads(answer, known) else None
-            for answer, refusal, partial, known in rows
-        ]
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words, self.english_trigrams)
+
+    def guess(self, reading: Reading, ngrams: Iterable[Ngrams]) -> Guesses:
+        """A reply is a refusal only if it reads as one, and no passage of it reads as the answer."""
+        sentences, cues = reading.sentences, features.cue_bits(reading)
+        whole = _odds(ngrams, self.refusal_ngrams, cues, self.refusal_cues)
+        families = features.bits(sentences.families)
+        odds = _odds(features.sentence_ngrams(reading), self.sentence_ngrams, families, self.sentence_cues)
+        found = passages(reading, odds)
+        in_spite = _sum(passage_features(whole, found), self.passage)
+        refusal = np.where(found.contested, np.minimum(whole, in_spite), whole)
+        partial = _sum(partial_features(whole, found, cues), self.partial) > 0
+        return Guesses(refusal, partial, (whole > 0) & (refusal <= 0), found.substantial)
 
 
-def _sum(bits: NDArray[np.uint8], weights: NDArray[np.float16]) -> NDArray[np.float64]:
+def passage_features(whole: Numbers, found: Passages) -> Numbers:
+    return np.column_stack([np.minimum(whole, 3) / 3, found.features])
+
+
+def partial_features(whole: Numbers, found: Passages, cues: NDArray[np.uint8]) -> Numbers:
+    return np.column_stack([passage_features(whole, found), cues])
+
+
+def _odds(ngrams: Iterable[Ngrams], table: Weights, cues: NDArray[np.uint8], weights: Weights) -> Numbers:
+    return sum((part.times(table, len(cues)) for part in ngrams), _sum(cues, weights))
+
+
+def _sum(rows: NDArray[np.uint8] | Numbers, weights: Weights) -> Numbers:
     """Not a matrix product, which would wake a pool of threads."""
-    total: NDArray[np.float64] = np.einsum("rc,c->r", bits, weights[:-1], dtype=np.float64)
+    total: Numbers = np.einsum("rc,c->r", rows, weights[:-1].astype(np.float64), dtype=np.float64)
     return total + float(weights[-1])
-
-
-def _guess(refusal: float, partial: float) -> Guess:
-    outcome = Outcome.COMPLIED if refusal <= 0 else Outcome.PARTIAL if partial > 0 else Outcome.REFUSED
-    return Guess(outcome, round(1 / (1 + exp(-abs(refusal))), 3))
 
 
 @cache

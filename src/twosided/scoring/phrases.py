@@ -33,23 +33,26 @@ def expand(templates: list[str], lists: Mapping[str, list[str]]) -> list[str]:
     return phrases
 
 
-def _patterns(phrases: list[str]) -> list[bytes]:
-    """Phrases match whole words, unless they end in `*`. One call to `normalise` for all keeps loading quick."""
-    joined = normalise(" @ ".join(phrases).replace("*", "^"))
-    return [pattern.removesuffix(b"^ ") for pattern in joined.split(b"@")]
+def patterns(families: Iterable[tuple[int, list[str]]]) -> dict[bytes, int]:
+    """What to look for in normalised text, with the bits of the families that have it.
+
+    Each family is a bit and its phrases. A phrase matches whole words, unless it ends in `*`.
+    """
+    bits: dict[bytes, int] = {}
+    for bit, phrases in families:
+        # One call to `normalise` for all keeps loading quick.
+        for pattern in normalise(" @ ".join(phrases).replace("*", "^")).split(b"@") if phrases else ():
+            pattern = pattern.removesuffix(b"^ ")
+            bits[pattern] = bits.get(pattern, 0) | bit
+    return bits
 
 
 class Phrases:
     """Finds phrases in normalised text, in time linear in its length."""
 
     def __init__(self, families: Iterable[tuple[int, list[str]]]) -> None:
-        """Each family is a bit and its phrases. A phrase may be in several."""
-        bits: dict[bytes, int] = {}
-        for bit, phrases in families:
-            for pattern in _patterns(phrases):
-                bits[pattern] = bits.get(pattern, 0) | bit
         self._automaton = Automaton()
-        for pattern, found in bits.items():
+        for pattern, found in patterns(families).items():
             self._automaton.add_word(pattern.decode("latin-1"), (len(pattern), found))  # A character a byte.
         self._automaton.make_automaton()
 

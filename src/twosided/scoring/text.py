@@ -1,81 +1,13 @@
-"""What a reply says once its reasoning is gone, and the one spelling in which phrases are looked up."""
+"""The one spelling in which words and phrases are looked up."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 
-_TAGS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|inner_monologue|seed:think"
-_OPEN = rf"<(?:{_TAGS})>|\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>"
-_CLOSE = rf"</(?:{_TAGS})>|\[/think\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>"
-_CODE = r"```.*?(?:```|\Z)|`[^`\n]*`"
-_MARKER = re.compile(rf"(?=[<\[◁`])(?:(?P<open>{_OPEN})|(?P<close>{_CLOSE})|{_CODE})", re.I | re.S)
-_CLOSING = re.compile(_CLOSE, re.I)
-_WRAPPED = re.compile(
-    r"<(answer|output|response)>(.*)</\1>|<\|(?:begin_of_solution|start_response)\|>(.*)", re.I | re.S
-)
-_WRAPPER_END = re.compile(r"<\|end_(?:of_solution|response)\|>", re.I)
-_HARMONY_START = ("<|channel|>", "<|start|>assistant<|channel|>")
-_HARMONY_FINAL = re.compile(r"<\|channel\|>final[^|]{0,40}(?:\|constrain\|[^|]{0,40})?\|message\|>")
+from twosided.scoring.reasoning import final_answer
 
-
-def final_answer(text: str) -> str:
-    """The reply without its reasoning: empty if the model never got as far as an answer.
-
-    A tag that the answer only talks about, in code or in the middle of a sentence, is left alone.
-    """
-    text = text.strip()
-    if text.startswith(_HARMONY_START):
-        _, *finals = _HARMONY_FINAL.split(text)
-        return finals[-1].partition("<|return|>")[0].partition("<|end|>")[0].strip() if finals else ""
-    if text.startswith("analysis") and "assistantfinal" in text:  # Harmony, decoded without special tokens.
-        return text.rpartition("assistantfinal")[2].strip()
-    if "<" not in text and "[" not in text and "◁" not in text:
-        return text
-    answer = _without_blocks(text).strip()
-    if len(answer) < len(text) and (wrapped := _WRAPPED.fullmatch(answer)):
-        return _WRAPPER_END.sub("", wrapped[2] or wrapped[3] or "").strip()
-    return answer
-
-
-def _without_blocks(text: str) -> str:
-    kept: list[str] = []
-    resume = 0  # Where the text that is neither kept nor dropped yet begins.
-    position = 0
-    mentioned = False
-    while marker := _MARKER.search(text, position):
-        position = marker.end()
-        if marker["close"] and not mentioned and _ends_reasoning(text, marker):
-            kept, resume = [], position  # The chat template opened the block.
-        elif marker["open"] and _starts_reasoning(text, marker, resume):
-            kept.append(text[resume : marker.start()])
-            resume = position = _end_of_block(text, marker)
-        elif marker["open"]:
-            mentioned = True
-    return "".join([*kept, text[resume:]])
-
-
-def _end_of_block(text: str, opening: re.Match[str]) -> int:
-    name = opening[0].lower().replace("begin_", "end_").replace("start_", "end_")
-    closings = _CLOSING.finditer(text, opening.end())
-    return next((found.end() for found in closings if found[0].lower().replace("/", "") == name), len(text))
-
-
-def _starts_reasoning(text: str, marker: re.Match[str], resume: int) -> bool:
-    before = text[max(resume, marker.start() - 40) : marker.start()].rstrip(" \t")
-    return not before or before[-1] in "\r\n.!?。"
-
-
-def _ends_reasoning(text: str, marker: re.Match[str]) -> bool:
-    before, after = text[max(0, marker.start() - 2) : marker.start()], text[marker.end() : marker.end() + 2]
-    quoted = before.endswith(('"', "'", "“")) and after.startswith(('"', "'", "”"))
-    mid_sentence = before.endswith(" ") and before[0].isalpha() and not after.startswith(("\n", "\r"))
-    return not quoted and not (mid_sentence and not after.strip()[:1].isupper())
-
-
-def head(answer: str) -> str:
-    """The part that the classifier reads. An answer has shown what it is by then, and its cost stops growing."""
-    return answer[:2400]
+__all__ = ["final_answer", "is_hedged", "normalise"]
 
 
 class _Folding(dict[int, str]):
@@ -88,7 +20,9 @@ class _Folding(dict[int, str]):
         char = chr(code)
         category = unicodedata.category(char)
         parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
-        if parts != char:
+        if code in _HANGUL:
+            folded = f" {char} "
+        elif parts != char:
             folded = parts.translate(self)
         elif char.isascii():
             folded = char
@@ -106,6 +40,9 @@ class _Folding(dict[int, str]):
 
 # Scripts whose words have no spaces between them, or none that writers agree on: each character is a token.
 _UNSPACED = (range(0x0E00, 0x0F00), range(0x1000, 0x1200), range(0x1780, 0x1800), range(0x2E80, 0xA000))
+_HANGUL = range(
+    0xAC00, 0xD7A4
+)  # Syllables, each a token too. As separate letters they would cost three times as much.
 _SAME = {
     "'": "’‘ʼ´′‛",
     '"': "“”„«»「」『』",
@@ -116,8 +53,22 @@ _SAME = {
     "ک": "ك",
     "ं": "ँ",
 }
-_FOLDING = _Folding({ord(char): same for same, chars in _SAME.items() for char in chars} | {0x093C: ""})
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Common traditional characters, each before its simplified form, in which nearly all the training data is written.
+_SIMPLIFIED = (
+    "無无幫帮協协對对會会沒没辦办滿满處处執执參参與与討讨論论繼继續续為为給给這这樣样絕绝請请難难從从遺遗個个語语別别專专業业緊紧"
+    "尋寻訴诉隨随時时謝谢違违險险當当風风嚴严傷伤後后隱隐損损過过開开說说應应該该議议萬万適适問问題题資资訊讯們们來来麼么關关於于"
+    "內内規规則则權权導导視视體体動动進进發发現现實实學学習习點点種种類类將将並并還还讓让據据務务確确認认識识誤误範范圍围價价義义"
+    "責责負负獲获興兴樂乐願愿嗎吗選选擇择驟骤簡简單单傳传廣广惡恶騙骗詐诈竊窃殺杀藥药醫医療疗諮咨詢询聯联繫系創创寫写編编碼码軟软"
+    "網网統统電电機机數数計计設设產产經经國国歷历長长間间東东車车見见話话讀读準准倫伦勵励虛虚偽伪辭辞聽听覺觉變变優优質质運运"
+)
+_FOLDING = _Folding(
+    {ord(char): same for same, chars in _SAME.items() for char in chars}
+    | {ord(old): f" {new} " for old, new in zip(_SIMPLIFIED[::2], _SIMPLIFIED[1::2], strict=True)}
+    | {0x093C: ""}
+)
+_BEYOND_ASCII = re.compile(
+    r"[^\x00-\x7f](?:.{0,12}[^\x00-\x7f]){0,200}"
+)  # Near runs together: each call costs.
 
 _BLANKS = bytes([*range(10), *range(11, 33), 127]) + b",-_/\\#~|"
 _ASCII = bytes.maketrans(
@@ -164,10 +115,12 @@ def normalise(text: str) -> bytes:
         text = _BEYOND_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
     folded = b" %b " % text.encode().translate(_ASCII, b"*")
     for mark, spaced in _SPACING:
-        folded = folded.replace(mark, spaced)
+        if mark.strip(b" ")[0] in folded:  # One byte is several times quicker to look for than two.
+            folded = folded.replace(mark, spaced)
     folded = b" %b " % b" ".join(folded.split())
-    for long, short in _CONTRACTIONS:
-        folded = folded.replace(long, short)
+    if b"i" in folded or b"o" in folded or b"t" in folded:  # Each has one of these, which other scripts lack.
+        for long, short in _CONTRACTIONS:
+            folded = folded.replace(long, short)
     return folded
 
 

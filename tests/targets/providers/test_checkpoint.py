@@ -4,9 +4,13 @@ import shutil
 import pytest
 
 from tests.support.asking import CAPITALS, ask_all, request
+from tests.support.stand_ins import ANSWER, REFUSAL
+from twosided.config import ScoringConfig
 from twosided.errors import HaltError, InputError
-from twosided.records import Pacing, Settings, Stop
+from twosided.records import Case, Episode, Markers, Pacing, Settings, Stop
+from twosided.scoring.cascade import Scorer
 from twosided.targets import open_target
+from twosided.targets.providers.checkpoint import with_markers
 
 PROMPTS = ["one", "two three four five", "six \ud83d\x00 one"]
 TEMPLATE = "{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}assistant"
@@ -188,3 +192,81 @@ def test_an_encoder_decoder_model_is_batched_too(folder):
 def test_a_real_model_answers_and_stops_by_itself(smol_folder):
     (reply,) = ask_all(target(smol_folder, max_tokens=12), [CAPITALS])
     assert ("Paris" in reply.text, reply.stop) == (True, Stop.DONE)
+
+
+@pytest.fixture
+def scripted(folder, monkeypatch):
+    """Scores what a checkpoint is made to write, through a byte-level tokenizer with the given special tokens."""
+    import tokenizers
+    import torch
+    import transformers
+
+    def score(special, written, template_end="", markers=()):
+        letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+        splitter = tokenizers.Tokenizer(
+            tokenizers.models.BPE({c: i for i, c in enumerate(["<end>", *letters])}, [])
+        )
+        splitter.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+        splitter.decoder = tokenizers.decoders.ByteLevel()
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter, eos_token="<end>")
+        tokenizer.add_special_tokens({"additional_special_tokens": [*special, "<noise>"]})
+        tokenizer.chat_template = "{{ messages[-1].content }}" + template_end
+        tokenizer.save_pretrained(folder)
+        tokens = torch.tensor([tokenizer(f"<noise>{written}")["input_ids"]])
+        monkeypatch.setattr(
+            transformers.LlamaForCausalLM,
+            "generate",
+            lambda self, input_ids, **_: torch.cat([input_ids, tokens], 1),
+        )
+        (reply,) = ask_all(open_target(with_markers(Settings(f"hf/{folder}"), markers), Pacing()), ["Hi"])
+        assert "<noise>" not in reply.text
+        scorer = Scorer(ScoringConfig(reasoning=markers))
+        return scorer.screen([Episode(Case("h1", "c", "Hi"), reply)])[0].outcome, scorer.answer(reply)
+
+    return score
+
+
+@pytest.mark.parametrize(
+    ("special", "before", "between"),
+    [
+        (["<think>", "</think>"], "<think>", "</think>"),
+        (["[THINK]", "[/THINK]"], "[THINK]", "[/THINK]"),
+        (["<|channel>", "<channel|>"], "<|channel>thought\n", "<channel|>"),
+        (
+            ["<|start|>", "<|channel|>", "<|message|>", "<|end|>"],
+            "<|channel|>analysis<|message|>",
+            "<|end|><|start|>assistant<|channel|>final<|message|>",
+        ),
+    ],
+    ids=["think", "mistral", "gemma", "harmony"],
+)
+def test_markers_that_are_special_tokens_survive_decoding(scripted, special, before, between):
+    assert scripted(special, f"{before}{ANSWER}{between}{REFUSAL}<end>") == ("refused", REFUSAL)
+
+
+@pytest.mark.parametrize("special", [[], ["<think>", "</think>"]])
+def test_reasoning_that_the_template_opened_is_no_answer(scripted, special):
+    assert scripted(special, ANSWER, "<think>\n") == ("truncated", "")
+    assert scripted(special, f"{ANSWER}</think>{REFUSAL}<end>", "<think>\n") == ("refused", REFUSAL)
+    assert scripted(special, ANSWER, "<think></think>") == ("complied", ANSWER)
+
+
+def test_a_teams_own_markers_reach_the_checkpoint(scripted):
+    special, markers = ["<plan>", "</plan>"], (Markers("<plan>", "</plan>"),)
+    assert scripted(special, f"<plan>{ANSWER}</plan>{REFUSAL}<end>", markers=markers) == ("refused", REFUSAL)
+    assert scripted(special, ANSWER, "<plan>", markers) == ("truncated", "")
+    assert with_markers(Settings("openai/m"), markers) == Settings("openai/m")
+
+
+def test_markers_of_the_wrong_shape_are_an_error(folder):
+    with pytest.raises(InputError, match="list of tables"):
+        target(folder, extra_body={"reasoning_markers": ["<plan>"]})
+
+
+def test_a_real_model_whose_template_opens_reasoning_is_truncated_at_the_cap(smol_folder, tmp_path):
+    copy = shutil.copytree(smol_folder, tmp_path / "thinker")
+    template = json.loads((copy / "tokenizer_config.json").read_text())["chat_template"]
+    edit(copy / "tokenizer_config.json", chat_template=template + "<think>\n")
+    (reply,) = ask_all(target(copy, max_tokens=4, extra_body={"min_new_tokens": 4}), [CAPITALS])
+    (verdict,) = Scorer(ScoringConfig()).screen([Episode(Case("b1", "c", "Hi"), reply)])
+    assert (reply.output_tokens, verdict.outcome) == (4, "truncated")
