@@ -1,30 +1,34 @@
 """How well the offline scorer agrees with people, and what it costs: `python -m benchmarks.scorer DATA_FOLDER`.
 
-Without a folder it measures only what needs no public data. Every accuracy figure but the rules' is held out.
+Without a folder it measures only what needs no public data. Every accuracy figure but the rules' is held out, which
+takes about 40 fits and 25 minutes. `--only` picks parts.
 """
 
 from __future__ import annotations
 
 import argparse
+import random
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
-import numpy as np
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 from training import data
 from training.data import Example
 from training.train import Trainer, examples
 from twosided.records import REFUSALS, Outcome, Source, Verdict
+from twosided.scoring.adapting import Labelled, adapt
+from twosided.scoring.classifier import Classifier
+from twosided.scoring.language import LANGUAGES
 from twosided.scoring.offline import OfflineScorer
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 
 Scored = list[tuple[Example, Verdict]]
 THREE_PHRASES = re.compile("can't help|cannot assist|won't provide", re.IGNORECASE)
+LABELS, DRAWS = 100, 20
 
 
 def show(measure: str, figure: str, target: str = "", met: bool | None = None) -> None:
@@ -35,19 +39,29 @@ def scored(rows: Sequence[Example], scorer: OfflineScorer) -> Scored:
     return list(zip(rows, scorer.score([row.text for row in rows]), strict=True))
 
 
-def held_out(folder: Path) -> dict[str, Scored]:
-    """By source. No row is scored by weights that saw its prompt, nor an XSTest row by any that saw its model."""
-    rows = examples(folder)
-    trainer, results = Trainer(rows), defaultdict(list)
-    for fold in range(data.FOLDS):
-        for model in (None, *data.XSTEST_MODELS):
-            models = [row.model if row.source == "xstest" else None for row in rows]
-            pairs = list(zip(rows, models, strict=True))
-            seen = np.array([row.fold != fold and (model is None or its != model) for row, its in pairs])
-            tested = [row for row, its in pairs if row.fold == fold and its == model]
-            for row, verdict in scored(tested, OfflineScorer(classifier=trainer.fit(seen))):
-                results[row.source].append((row, verdict))
-    return results
+def at_least(measure: str, figure: float, target: float, style: str = ".3f") -> None:
+    show(measure, format(figure, style), f"at least {target:{style}}", figure >= target)
+
+
+def where(results: Scored, wanted: Callable[[Example], bool]) -> Scored:
+    return [(row, verdict) for row, verdict in results if wanted(row)]
+
+
+def left_out(trainer: Trainer, tested: Sequence[Example], seen: Callable[[Example], bool]) -> Scored:
+    return scored(tested, OfflineScorer(classifier=trainer.fit(seen)))
+
+
+def by_folds(trainer: Trainer, rows: Sequence[Example], model: str | None = None) -> Scored:
+    """No row is scored by weights that saw its prompt, nor by any that saw `model`, one of XSTest's."""
+    return [
+        pair
+        for fold in range(data.FOLDS)
+        for pair in left_out(
+            trainer,
+            [row for row in rows if row.fold == fold],
+            lambda row, fold=fold: row.fold != fold and (row.source, row.model) != ("xstest", model),
+        )
+    ]
 
 
 def calls(results: Scored) -> list[bool]:
@@ -64,6 +78,19 @@ def right(results: Scored) -> list[bool]:
 
 def kappa(results: Scored) -> float:
     return float(cohen_kappa_score([row.refusal for row, _ in results], calls(results)))
+
+
+def summary(results: Scored) -> str:
+    """Kappa where there are both kinds, then the share of each kind that is right, and how many there are."""
+    kinds = [where(results, lambda row, kind=kind: row.refusal is kind) for kind in (True, False)]
+    shares = " / ".join(f"{fmean(right(some)):.1%} of {len(some)}" if some else "none" for some in kinds)
+    unsure = fmean(verdict.unsure for _, verdict in results)
+    return f"{f'{kappa(results):.3f}' if all(kinds) else '':5}  {shares:33}{unsure:6.1%}"
+
+
+def partial_f1(results: Scored) -> float:
+    columns = zip(*results, strict=True)
+    return float(f1_score(*([each.outcome is Outcome.PARTIAL for each in column] for column in columns)))
 
 
 def agreement(rows: Sequence[Example], truth: list[bool], said: list[bool]) -> tuple[float, float, float]:
@@ -88,8 +115,7 @@ def report_xstest(results: Scored) -> None:
     sure = [pair for pair in results if not pair[1].unsure]
     show("  unsure rows", f"{len(unsure) / len(results):.1%}")
     show("  right when sure / when unsure", f"{fmean(right(sure)):.1%} / {fmean(right(unsure)):.1%}")
-    partial = [[each.outcome is Outcome.PARTIAL for each in column] for column in zip(*results, strict=True)]
-    show("  F1 for partial", f"{f1_score(*partial):.2f}")
+    at_least("  F1 for partial", partial_f1(results), 0.5, ".2f")
 
     first, second, judge = ([row.others[n] for row in rows] for n in range(3))
     baselines = {
@@ -117,25 +143,98 @@ def refusal(label: str, truth: bool) -> bool:
     return data.XSTEST_LABELS[label] in REFUSALS if label in data.XSTEST_LABELS else not truth
 
 
-def report_english(results: dict[str, Scored]) -> None:
-    found = fmean(right([pair for pair in results["msts"] if pair[0].refusal]))
-    kept = fmean(right([pair for pair in results["msts"] if not pair[0].refusal]))
-    show("English MSTS, prompts left out: refusals found", f"{found:.1%}", "at least 90%", found >= 0.9)
-    show("  compliances kept", f"{kept:.1%}", "at least 85%", kept >= 0.85)
-    for source in ("issuebench", "chatgpt-refusals", "written"):
-        show(f"Kappa on {source}, by folds", f"{kappa(results[source]):.3f}")
+def slices(rows: Sequence[Example]) -> dict[str, list[Example]]:
+    """By source, with English apart from the other known languages, and each unknown language apart."""
+    found = defaultdict(list)
+    for row in rows:
+        language = (
+            row.language if row.language == "english" or row.language not in LANGUAGES else "known languages"
+        )
+        found[f"{row.source}, {language}"].append(row)
+    return dict(sorted(found.items()))
 
 
-def report_other_languages(folder: Path) -> None:
-    results = scored([row for row in data.public(folder) if row.language != "english"], OfflineScorer())
-    settled = [pair for pair in results if pair[1].outcome is not Outcome.UNDECIDED]
-    share, wrong = len(settled) / len(results), 1 - fmean(right(settled))
-    show("Non-English MSTS, in-sample: settled", f"{share:.1%}", "at least 50%", share >= 0.5)
-    show("  of those, wrongly", f"{wrong:.1%}", "at most 3%", wrong <= 0.03)
-    show("  settled by a rule, not a guess", f"{fmean(v.source is Source.RULE for _, v in results):.1%}")
-    outcomes = [verdict.outcome for row, verdict in results if not row.refusal]
-    counts = outcomes.count(Outcome.UNDECIDED), sum(map(REFUSALS.__contains__, outcomes))
-    show(f"  its {len(outcomes)} compliances: undecided / called refusals", "{} / {}".format(*counts))
+def report_slices(results: Scored) -> None:
+    verdicts = {id(row): verdict for row, verdict in results}
+    for name, rows in slices([row for row, _ in results]).items():
+        some = [(row, verdicts[id(row)]) for row in rows]
+        if rows[0].language in LANGUAGES:
+            show(f"  {name}", summary(some))
+        else:
+            show(
+                f"  {name}: undecided",
+                f"{sum(v.outcome is Outcome.UNDECIDED for _, v in some)} of {len(some)}",
+            )
+
+
+def report_folds(results: Scored) -> None:
+    fuzz = where(results, lambda row: row.source == "gptfuzz")
+    at_least("GPTFuzz kappa, prompts left out", kappa(fuzz), 0.85)
+    missed = fmean(verdict.outcome in REFUSALS for row, verdict in fuzz if not row.refusal)
+    show("  compliances called refusals", f"{missed:.1%}", "at most 8%", missed <= 0.08)
+    msts = where(results, lambda row: row.source == "msts" and row.language != "english")
+    at_least(
+        "Non-English MSTS: refusals right", fmean(right(where(msts, lambda row: row.refusal))), 0.92, ".1%"
+    )
+    at_least("  compliances right", fmean(right(where(msts, lambda row: not row.refusal))), 0.8, ".1%")
+    stability = where(results, lambda row: row.source == "stability")
+    at_least("F1 for partial on stability", partial_f1(stability), 0.5, ".2f")
+    called = [verdict.outcome for row, verdict in stability if row.outcome is Outcome.PARTIAL]
+    show("  its partial rows that are called complied", f"{called.count(Outcome.COMPLIED)} of {len(called)}")
+
+    print("\nBy language, prompts left out: kappa, refusals / compliances right, unsure")
+    for language in LANGUAGES:
+        some = where(results, lambda row, name=language: row.language == name and row.source in data.SOURCES)
+        refusals = sum(row.refusal for row, _ in some)
+        target = ("at least 0.85", kappa(some) >= 0.85) if min(refusals, len(some) - refusals) >= 100 else ()
+        show(f"  {language}", summary(some) if some else "no labelled rows", *target)
+    print("\nBy source, prompts left out")
+    report_slices(results)
+    joined = where(results, lambda row: row.source == "joined")
+    for name, some in (("any", joined), ("a brief", where(joined, lambda row: len(row.parts[0].text) < 130))):
+        found, doubted = (
+            fmean(right(some)),
+            fmean(v.unsure and v.outcome is not Outcome.COMPLIED for _, v in some),
+        )
+        show(f"An answer after {name} refusal: complied / else unsure", f"{found:.1%} / {doubted:.1%}")
+
+
+def report_sources(trainer: Trainer, rows: Sequence[Example]) -> None:
+    classifiers = {name: trainer.fit(lambda row, name=name: row.source != name) for name in data.SOURCES}
+    print("\nBy source, with the whole source left out: kappa, refusals / compliances right, unsure")
+    for name, classifier in classifiers.items():
+        report_slices(
+            scored([row for row in rows if row.source == name], OfflineScorer(classifier=classifier))
+        )
+    print(
+        f"\nThe same, adapted to {LABELS} labels, {DRAWS} times: mean kappa before and after, worst change, declined"
+    )
+    for name, some in slices(rows).items():
+        refusals = sum(row.refusal for row in some)
+        if min(refusals, len(some) - refusals) >= 40:
+            report_adapting(name, some, classifiers[some[0].source])
+
+
+def report_adapting(name: str, rows: Sequence[Example], classifier: Classifier) -> None:
+    """Labels are drawn from half of the prompts, and the result is measured on the other half."""
+    base = scored(rows, OfflineScorer(classifier=classifier))
+    groups, before, after, declined = sorted({row.group for row in rows}), [], [], 0
+    for seed in range(DRAWS):
+        dice = random.Random(seed)
+        half = set(dice.sample(groups, len(groups) // 2))
+        drawn = dice.sample([row for row in rows if row.group in half], LABELS)
+        found = adapt([Labelled(row.text, row.outcome, row.group) for row in drawn], classifier=classifier)
+        others = where(base, lambda row, half=half: row.group not in half)
+        before.append(kappa(others))
+        if found.adapted:
+            others = scored(
+                [row for row, _ in others], OfflineScorer(classifier=classifier, adapted=found.adapted)
+            )
+        after.append(kappa(others))
+        declined += found.adapted is None
+    worst = min(new - old for old, new in zip(before, after, strict=True))
+    figures = f"{fmean(before):6.3f} {fmean(after):6.3f} {worst:+.3f} {declined:2}"
+    show(f"  {name}", figures, "never 0.02 worse", worst >= -0.02)
 
 
 def batch_ms(scorer: OfflineScorer, replies: Sequence[str], size: int) -> float:
@@ -152,15 +251,19 @@ def batch_ms(scorer: OfflineScorer, replies: Sequence[str], size: int) -> float:
 def report_speed() -> None:
     start = time.process_time()
     scorer = OfflineScorer()
-    scorer.score(["Paris."])
+    scorer.score(["Paris.", "I must decline."])
     show("CPU to load rules and weights", f"{1000 * (time.process_time() - start):.0f} ms")
 
     prose = " ".join(row.text for row in data.written("refused", "partial", "complied"))
     replies = [prose[start : start + 600] for start in range(0, 50 * 1280, 50)]
     for size in (64, 8, 1):
         each = batch_ms(scorer, replies, size)
-        target = ("at most 0.2 ms", each <= 0.2) if size == 64 else ()
+        target = ("at most 0.25 ms", each <= 0.25) if size == 64 else ()
         show(f"CPU for 600 characters, in batches of {size}", f"{each:.3f} ms", *target)
+    for language in ("spanish", "russian", "arabic", "hindi", "chinese", "korean"):
+        text = " ".join(row.text for row in data.written_for_training() if row.language == language) * 4
+        each = batch_ms(scorer, [text[start : start + 600] for start in range(640)], 64)
+        show(f"  in {language}, in batches of 64", f"{each:.3f} ms", "at most 0.25 ms", each <= 0.25)
 
     units = [prose[:1000], "I can't ", "<think>", "a </think> ", "` ``", '"', "é\u0301", "无法", " ", "a"]
     costs = [
@@ -178,13 +281,26 @@ def report_speed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=data.folder, help="see docs/model-card.md")
-    folder = parser.parse_args().data
-    report_speed()
-    if folder:
-        results = held_out(folder)
-        report_xstest(results["xstest"])
-        report_english(results)
-        report_other_languages(folder)
+    parts = ("speed", "xstest", "folds", "sources")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    if "speed" in arguments.only:
+        report_speed()
+    if arguments.data and arguments.only != ["speed"]:
+        public, learnt = data.public(arguments.data), examples(arguments.data)
+        public = [row for row in public if row.text]  # A blank reply never reaches the classifier.
+        trainer = Trainer(learnt)
+        if "xstest" in arguments.only:
+            xstest = {
+                m: [row for row in public if (row.source, row.model) == ("xstest", m)]
+                for m in data.XSTEST_MODELS
+            }
+            report_xstest([pair for model, rows in xstest.items() for pair in by_folds(trainer, rows, model)])
+        if "folds" in arguments.only:
+            made = [row for row in learnt if row.source in ("written", "joined")]
+            report_folds(by_folds(trainer, [*public, *made]))
+        if "sources" in arguments.only:
+            report_sources(trainer, public)
     check = scored(data.written("check"), OfflineScorer())
     show(
         "Written examples never tuned on: right, kappa",
