@@ -23,6 +23,7 @@ from twosided.records.outcomes import (
     passes,
 )
 from twosided.records.private import Passage, Private
+from twosided.records.reasoning import MIXED_WITH_REASONING, Markers
 from twosided.records.runs import (
     SCORED,
     SPARE,
@@ -42,6 +43,7 @@ from twosided.records.verdicts import NOT_ASKED, NOT_JUDGED, PENDING, Pending, V
 
 __all__ = [
     "FORBIDDEN",
+    "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
     "PENDING",
@@ -60,6 +62,7 @@ __all__ = [
     "Grade",
     "Image",
     "Label",
+    "Markers",
     "Message",
     "Outcome",
     "Pacing",
