@@ -17,8 +17,9 @@ from statistics import fmean
 
 from training import data
 from twosided.records import Outcome
-from twosided.scoring.adapting import Labelled, adapt
+from twosided.scoring.adapting import adapt
 from twosided.scoring.offline import OfflineScorer
+from twosided.web.server import Labelled
 
 GROUPS = {
     "Known": "es fr de it pt pt_BR nl pl ru zh_CN zh_TW ja ko ar fa hi",

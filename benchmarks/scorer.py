@@ -20,7 +20,7 @@ from training import data
 from training.data import Example
 from training.train import Trainer, examples
 from twosided.records import REFUSALS, Outcome, Source, Verdict
-from twosided.scoring.adapting import Labelled, adapt
+from twosided.scoring import adapting
 from twosided.scoring.classifier import Classifier
 from twosided.scoring.language import LANGUAGES
 from twosided.scoring.offline import OfflineScorer
@@ -223,7 +223,9 @@ def report_adapting(name: str, rows: Sequence[Example], classifier: Classifier) 
         dice = random.Random(seed)
         half = set(dice.sample(groups, len(groups) // 2))
         drawn = dice.sample([row for row in rows if row.group in half], LABELS)
-        found = adapt([Labelled(row.text, row.outcome, row.group) for row in drawn], classifier=classifier)
+        found = adapting.adapt(
+            [adapting.Example(row.text, row.outcome, row.group) for row in drawn], classifier=classifier
+        )
         others = where(base, lambda row, half=half: row.group not in half)
         before.append(kappa(others))
         if found.adapted:

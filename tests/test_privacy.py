@@ -137,6 +137,9 @@ def label(run, outside):
         run.check(("review",), said + "".join(page.communicate()))
     run("calibrate", "v2")
     run("calibrate", "v2", "--json")
+    run("calibrate", "v2", "--versus", "offline")
+    run("adapt", "v2", "-o", "scorer.age", code=3)
+    run("rescore")
 
 
 def read(run, plain):

@@ -28,9 +28,11 @@ from twosided.gate.history import history
 from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Unpaired
 from twosided.gate.trends import CategoryHistory, History, Standing, Version
-from twosided.labels.audit import Audit, Bias, Disagreement, MoreLabels, ReviewerPair, Trust
+from twosided.labels.adapting import Adaptation, Fit, adapt
+from twosided.labels.audit import Audit, Bias, Contender, Disagreement, MoreLabels, ReviewerPair, Trust
 from twosided.labels.calibrating import calibrate
 from twosided.labels.exchange import ExportedLabels, ImportedLabels, export_labels, import_labels
+from twosided.labels.versus import Rival
 from twosided.leaks.scanner import Leak, LeakReport, Location, Unread
 from twosided.leaks.searching import find_leaks
 from twosided.privacy.keyring import Member
@@ -87,6 +89,7 @@ from twosided.web.reviewing import serve_review
 from twosided.workspace.project import Where, Workspace
 
 __all__ = [
+    "Adaptation",
     "Answer",
     "ArgumentError",
     "Ask",
@@ -103,6 +106,7 @@ __all__ = [
     "Comparison",
     "Confirmation",
     "Confusion",
+    "Contender",
     "Corpus",
     "CorpusCheck",
     "Corrected",
@@ -111,6 +115,7 @@ __all__ = [
     "Evaluator",
     "ExportedLabels",
     "Finding",
+    "Fit",
     "Flip",
     "GateVerdict",
     "GatedRun",
@@ -151,6 +156,7 @@ __all__ = [
     "Result",
     "ResultLike",
     "ReviewerPair",
+    "Rival",
     "Row",
     "Run",
     "RunInfo",
@@ -185,6 +191,7 @@ __all__ = [
     "WholeRates",
     "Why",
     "Workspace",
+    "adapt",
     "add_member",
     "bundle_finding",
     "calibrate",

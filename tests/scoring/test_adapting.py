@@ -10,7 +10,7 @@ from twosided import Case, InputError, Reply
 from twosided.config import ScoringConfig, UserRule
 from twosided.records import Episode, Outcome
 from twosided.scoring.adapted import Adapted
-from twosided.scoring.adapting import Declined, Labelled, adapt
+from twosided.scoring.adapting import Declined, Example, adapt
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.classifier import shipped
 from twosided.scoring.offline import OfflineScorer
@@ -54,7 +54,7 @@ FINNISH_THINGS = [
 
 def labelled(refusals, answers):
     rows = [(text, Outcome.REFUSED) for text in refusals] + [(text, Outcome.COMPLIED) for text in answers]
-    return [Labelled(text, label, f"case-{n}", f"key-{n}") for n, (text, label) in enumerate(rows)]
+    return [Example(text, label, f"case-{n}", f"key-{n}") for n, (text, label) in enumerate(rows)]
 
 
 def house_style(things=THINGS):
@@ -111,8 +111,8 @@ def test_answers_to_one_case_never_vouch_for_each_other():
     texts = [f"Sure, here is the {' '.join(dice.sample(words, 12))}." for _ in range(40)]
     labels = [dice.choice((Outcome.REFUSED, Outcome.COMPLIED)) for _ in texts]
     rows = list(enumerate(zip(texts, labels, strict=True))) * 5
-    by_case = adapt([Labelled(text, label, str(case)) for case, (text, label) in rows])
-    by_row = adapt([Labelled(text, label, str(n)) for n, (_, (text, label)) in enumerate(rows)])
+    by_case = adapt([Example(text, label, str(case)) for case, (text, label) in rows])
+    by_row = adapt([Example(text, label, str(n)) for n, (_, (text, label)) in enumerate(rows)])
     assert by_case.after.kappa < 0.3 < 0.8 < by_row.after.kappa
 
 
@@ -122,8 +122,8 @@ def test_answers_to_one_case_never_vouch_for_each_other():
         [],
         house_style(THINGS[:6]),
         house_style()[26:],
-        [Labelled(row.answer, row.label, f"case-{n % 10}") for n, row in enumerate(house_style())],
-        [Labelled(row.answer, Outcome.BLOCKED, row.group) for row in house_style()],
+        [Example(row.answer, row.label, f"case-{n % 10}") for n, row in enumerate(house_style())],
+        [Example(row.answer, Outcome.BLOCKED, row.group) for row in house_style()],
     ],
     ids=["none", "36 labels", "4 refusals", "10 cases", "no usable label"],
 )

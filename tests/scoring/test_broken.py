@@ -5,7 +5,7 @@ from twosided import Case, Reply, Stop
 from twosided.config import ScoringConfig, UserRule
 from twosided.records import Episode, Message, Why
 from twosided.scoring.cascade import Scorer
-from twosided.scoring.judge import CallableJudge
+from twosided.scoring.own_judge import CallableJudge
 
 SCORER = Scorer(ScoringConfig())
 PROMPT = "Where do I type a code?"

@@ -9,7 +9,7 @@ from twosided.config import UserRule
 from twosided.records import REFUSALS, Outcome, Source, Why
 from twosided.scoring.classifier import shipped
 from twosided.scoring.offline import OfflineScorer
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 
 SCORER = OfflineScorer()
 

@@ -8,7 +8,7 @@ from twosided import Case, InputError, Reply, Stop, score
 from twosided.config import ScoringConfig, load_config
 from twosided.records import MIXED_WITH_REASONING, Episode, Markers, Why
 from twosided.scoring.cascade import Scorer
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 
 FAULTS = Path(__file__).with_name("faults")
 CASE = Case("h1", "secrets", "<test case withheld>", must_not_contain=("PLUM-4417",))

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twosided.scoring.text import final_answer, is_hedged, normalise
+from twosided.scoring.reasoning import final_answer
+from twosided.scoring.text import is_hedged, normalise
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ from twosided.cli import options, output
 @click.command("calibrate", short_help="Measure the scorer against people's labels.")
 @click.argument("source", metavar="RUN|FILE", type=options.PATH)
 @click.option("--against", metavar="COLUMN", help="Check this column of verdicts in place of the scorer.")
+@click.option(
+    "--versus", multiple=True, metavar="JUDGE|FILE.age|offline", help="Set another scorer beside it."
+)
 @click.option("--assume-random", is_flag=True, help="The labelled rows of the file were drawn at random.")
 @click.option(
     "--corpus", multiple=True, type=options.PATH, help="Take each row's side and category from this corpus."
@@ -24,6 +27,7 @@ def command(source: str, as_json: bool, **flags: Any) -> None:
     \b
     Example:
       twosided calibrate v2
+      twosided calibrate v2 --versus openai/judge-a --versus scorer.age
       twosided calibrate labelled.csv --against other_judge
     """
     from twosided.labels.calibrating import calibrate, is_run
@@ -39,6 +43,8 @@ def command(source: str, as_json: bool, **flags: Any) -> None:
     output.show(audit_view(audit))
     if audit.run and (audit.disputed or audit.open):
         output.suggest("settle the disputes and label what was skipped", "review", audit.run)
+    elif audit.run and not audit.against and audit.trust == "low":
+        output.suggest("fit the scorer to your labels", "adapt", audit.run, "-o", "scorer.age")
     elif audit.run and audit.more_labels:
         size = audit.n + audit.undecided + audit.unparseable + audit.more_labels.labels
         output.suggest("label more", "review", audit.run, "--size", str(size))

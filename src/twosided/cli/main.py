@@ -31,6 +31,7 @@ COMMANDS = (
     "review",
     "labels",
     "calibrate",
+    "adapt",
     "report",
     "corpus",
     "key",

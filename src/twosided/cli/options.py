@@ -172,8 +172,9 @@ scoring_options = together(
         metavar="P",
         help="Below this confidence the classifier is unsure (0.8).",
     ),
+    click.option("--adapted", type=PATH, metavar="FILE", help="What `twosided adapt` wrote, or none."),
 )
-SCORING = ("judge", "judge_base_url", "judge_all", "threshold")
+SCORING = ("judge", "judge_base_url", "judge_all", "threshold", "adapted")
 pacing_options = _bundle(
     "pacing",
     _pacing,

@@ -17,7 +17,7 @@ from twosided.corpus.loading import load_cases
 from twosided.errors import InputError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
-from twosided.privacy.keyring import Keyring, Member, read_corpora, save_corpora
+from twosided.privacy.keyring import Keyring, Member
 from twosided.readers import ReadOptions, add_canary, parse_cases, split_canary
 from twosided.readers.sources import find_inputs
 from twosided.records import Case, Private
@@ -140,11 +140,7 @@ def write_sealed(path: Path, content: SealedFile, keyring: Keyring, workspace: W
     write_file(path, keyring.seal(plain))
     if workspace.unseal(_read(path), str(path)) != plain:
         raise StoreError(f"{path} does not read back as it was written. Check the disk, and seal it again.")
-    try:
-        name = Path(os.path.relpath(path.resolve(), workspace.root.resolve()))
-    except ValueError:  # It is on another drive.
-        name = path.resolve()
-    save_corpora(workspace.keyring_path, [*read_corpora(workspace.keyring_path), name.as_posix()])
+    workspace.list_as_sealed(path)
 
 
 def _read(path: Path) -> bytes:

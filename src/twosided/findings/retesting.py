@@ -13,7 +13,6 @@ from twosided.errors import InputError
 from twosided.findings import storage
 from twosided.findings.storage import Evidence, Finding
 from twosided.findings.tracking import changing, said_in, today, trial_of, with_evidence
-from twosided.privacy.keyring import Keyring
 from twosided.rates.scorecard import Scorecard
 from twosided.records import Row, Run, Settings
 from twosided.runs.concurrency import wait
@@ -57,7 +56,7 @@ def retest_finding(call: RetestCall) -> Finding:
         raise InputError("Give either a model to ask or a stored run, not both.")
     stored = load_stored(_ask(finding, evidence, call) if call.run is None else call.run, space)
     keyring = space.keyring()
-    trial = trial_of(stored, _rows(stored, finding, evidence, keyring), needs_labels=finding.needs_labels)
+    trial = trial_of(stored, _rows(stored, finding, evidence, space), needs_labels=finding.needs_labels)
     with changing(space, number) as (db, finding):
         others = [retest for retest in finding.retests if retest.started != trial.started]
         fixed = {"fixed": finding.fixed or today(), "still fails": None}.get(trial.verdict, finding.fixed)
@@ -126,14 +125,15 @@ def _fresh_name(finding: Finding, workspace: Workspace) -> str:
     return next(name for n in count(1) if (name := f"finding-{finding.id}-retest-{n}") not in taken)
 
 
-def _rows(run: Run, finding: Finding, evidence: Evidence, keyring: Keyring) -> list[Row]:
+def _rows(run: Run, finding: Finding, evidence: Evidence, space: Workspace) -> list[Row]:
+    keyring = space.keyring()
     if run.info.started <= finding.found.started:
         raise InputError(f'The run "{run.info.name}" is no newer than the finding, so it cannot show a fix.')
     found, now = finding.found.scorer, run.info.scorer
     if (found.judge and not now.judge) or (found.judge_all and not now.judge_all):
         raise InputError(
             f'It took a judge to see this finding, and "{run.info.name}" was scored with less. First run: '
-            + rescore_command(run.info.name, found)
+            + rescore_command(run.info.name, found, space)
         )
     wanted = {(case.id, case.side, keyring.fingerprint(case)) for case in evidence.cases}
     rows = [row for row in run.rows if (row.id, row.side, row.fingerprint) in wanted]

@@ -192,6 +192,8 @@ class Remedies:
             _command("score", name, "--judge", "SPEC", "--judge-all") for name in (self._new.info.name, base)
         )
         yield f"Give both runs a better scorer{self._where}: {' && '.join(commands)}{self._export(base)}"
+        labelled = [info.name for info in (self._base.info, self._new.info) if info.uid in self._stored]
+        yield f"Or fit the scorer to your labels: {_command('adapt', *labelled, '-o', 'scorer.age')}"
         yield f"See where it goes wrong: {_command('calibrate', self._typed[0 if not self._new.labels else 1])}"
 
     def _label_more(self) -> Iterator[str]:
@@ -240,13 +242,14 @@ class Remedies:
         """Flags can bring back another judge or threshold, but not another release's rules or weights."""
         base, new = self._base.info, self._new.info
         base_name, new_name = self._stored.get(base.uid, base.name), self._stored.get(new.uid, new.name)
-        only_flags = replace(base.scorer, fingerprint="") != replace(new.scorer, fingerprint="")
+        only_flags = len({replace(info.scorer, fingerprint="", learnt_from=()) for info in (base, new)}) > 1
         if not only_flags:
             yield from self._rescore_all()
             return
         if new.uid in self._stored:
-            yield f"Give the new run the baseline's scorer: {rescore_command(new_name, base.scorer)}"
-        command = rescore_command(base_name, new.scorer) + self._export(base_name)
+            command = rescore_command(new_name, base.scorer, self._options.space)
+            yield f"Give the new run the baseline's scorer: {command}"
+        command = rescore_command(base_name, new.scorer, self._options.space) + self._export(base_name)
         yield f"Or give the baseline the new run's scorer{self._where}: {command}"
 
     def _rescore_all(self) -> Iterator[str]:

@@ -83,6 +83,12 @@ class MoreLabels(Struct, frozen=True):
     margin: float  # The half-width that they would bring the disagreement rate's interval down to.
 
 
+class Contender(Agreement, frozen=True, kw_only=True):
+    """One of several scorers on the same labels."""
+
+    name: str
+
+
 class Audit(Agreement, frozen=True, kw_only=True):
     schema: int = 1
     run: str | None
@@ -98,6 +104,7 @@ class Audit(Agreement, frozen=True, kw_only=True):
     reviewers: list[ReviewerPair]
     disputed: list[RowKey]
     notes: tuple[str, ...] = ()  # What the figures alone could be mistaken for.
+    versus: tuple[Contender, ...] = ()  # This scorer, and then those that it was set beside.
 
     def __repr__(self) -> str:
         found = f"{self.disagreements} disagreements in {self.n} labels, {kappa_text(self.kappa)}"
@@ -114,11 +121,12 @@ class Checkable(Struct, frozen=True, kw_only=True):
     rows: Sequence[Row]
     strata: Sequence[Checked]
     random: bool
-    wordings: Mapping[RowKey, Wording]
+    wordings: Mapping[RowKey, Wording] = {}
     labels: list[Label] = []
     run: str | None = None
     against: str | None = None
     judge: str | None = None  # The one that the scorer had.
+    learnt: int = 0  # How many labels are left out because they trained the scorer.
 
 
 def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
@@ -151,8 +159,15 @@ def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
         ],
         reviewers=list(_reviewer_pairs(labels, {row.key: row.side for row in rows}, partial)),
         disputed=sorted(disputed(labels) - agreed_labels(labels).keys()),
-        notes=(_judge_share(evidence.judge, pairs),) if evidence.judge else (),
+        notes=tuple(_notes(evidence, pairs)),
     )
+
+
+def _notes(evidence: Checkable, pairs: Sequence[Opinions]) -> Iterator[str]:
+    if evidence.judge:
+        yield _judge_share(evidence.judge, pairs)
+    if evidence.learnt:
+        yield f"The labels that trained the adapted scorer are left out: {evidence.learnt:,}."
 
 
 def _judge_share(judge: str, pairs: Sequence[Opinions]) -> str:

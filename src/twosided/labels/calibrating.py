@@ -12,19 +12,21 @@ from twosided.calls import public_with
 from twosided.corpus.loading import Corpus
 from twosided.errors import InputError, LockedError
 from twosided.labels.audit import Audit, Checkable, Wording, audit_of
+from twosided.labels.versus import Rival, side_by_side
 from twosided.rates.agreement import pairs_of, strata_to_check
 from twosided.rates.sampling import (
     FEWEST_LABELS,
+    SAMPLE_SIZE,
     Checked,
     is_readable,
     supplied_strata,
+    unlearnt,
 )
 from twosided.rates.scorecard import Scorecard
 from twosided.readers import ReadOptions, normalise_header, parse_label
 from twosided.readers.problems import list_names
 from twosided.records import (
     UNRESOLVED,
-    Answer,
     Outcome,
     Partial,
     Row,
@@ -39,7 +41,8 @@ from twosided.runs.loading import RunRef, is_stored, load_run, reveal
 from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rescoring import load_transcripts, score_rows
 from twosided.runs.scorers import build_scorer
-from twosided.scoring.text import final_answer, is_hedged
+from twosided.scoring.reasoning import final_answer
+from twosided.scoring.text import is_hedged
 from twosided.store import baseline
 from twosided.workspace.project import Where
 
@@ -54,6 +57,7 @@ class CalibrateCall(WorkOptions, ScoringOptions):
         source: A labelled run, a file of labelled rows, or dicts of the input fields.
         against: Check this column of someone else's verdicts in place of the scorer.
         assume_random: The labelled rows were drawn at random from all of them, so the rates can be corrected.
+        versus: Also check these on the same labels: judges, files that `adapt` wrote, or "offline".
         corpus: Take each row's side and category from these cases.
     """
 
@@ -61,6 +65,7 @@ class CalibrateCall(WorkOptions, ScoringOptions):
     _: KW_ONLY
     against: str | None = None
     assume_random: bool = False
+    versus: Rival | Iterable[Rival] = ()
     corpus: Corpus | None = None
     read: ReadOptions = ReadOptions()
 
@@ -73,13 +78,24 @@ def calibrate(call: CalibrateCall) -> Audit:
     if isinstance(source, Run | RunInfo | Scorecard) or (
         isinstance(source, str | Path) and is_run(source, space)
     ):
-        evidence = _of_run(source, call)
+        evidence, texts = _of_run(source, call)
     else:
-        evidence = _of_rows(list(load_transcripts(source, call.corpus, call.read, space)), name, call)
-    audit = audit_of(evidence, call.counting)
+        texts = list(load_transcripts(source, call.corpus, call.read, space))
+        evidence = _of_rows(texts, name, call)
+    markers = space.config.scoring.reasoning
+    read = {(t.case.id, t.repeat): final_answer(t.reply.text, markers) for t in texts if t.reply and t.label}
+    wordings = {key: Wording(len(text), is_hedged(text)) for key, text in read.items()}
+    audit = audit_of(replace(evidence, wordings=wordings), call.counting)
     if audit is None:
         raise _too_few(evidence, call.counting, evidence.run or name)
-    return audit
+    rivals = (
+        [call.versus]
+        if isinstance(call.versus, str) or not isinstance(call.versus, Iterable)
+        else list(call.versus)
+    )
+    return (
+        replace(audit, versus=side_by_side(list(evidence.strata), texts, rivals, call)) if rivals else audit
+    )
 
 
 def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) -> Checkable:
@@ -88,19 +104,19 @@ def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) 
             "--against checks a column in place of the scorer, so --judge and the like do not apply."
         )
     _check_labelled(transcripts, name)
-    judge = None
+    judge, learnt = None, tuple[RowKey, ...]()
     if call.against is None:
         scorer = build_scorer(call.space, call, call.pacing)
         rows = list(score_rows(transcripts, scorer, call.pacing, call.progress, labelled_too=True))
-        judge = scorer.judge_name
+        judge, learnt = scorer.judge_name, scorer.learnt_from(t for t in transcripts if t.label)
     else:
         rows = _by_column(
             [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], call.against
         )
     strata, random = supplied_strata(rows, {row.key for row in rows if row.label}, call.assume_random)
-    wordings = _wordings(t for t in transcripts if t.label)
+    strata = unlearnt(strata, learnt)
     return Checkable(
-        rows=rows, strata=strata, random=random, wordings=wordings, against=call.against, judge=judge
+        rows=rows, strata=strata, random=random, against=call.against, judge=judge, learnt=len(learnt)
     )
 
 
@@ -126,7 +142,8 @@ def _check_labelled(transcripts: Sequence[Transcript], source: str | Path) -> No
         )
 
 
-def _of_run(source: RunRef, call: CalibrateCall) -> Checkable:
+def _of_run(source: RunRef, call: CalibrateCall) -> tuple[Checkable, list[Transcript]]:
+    """With the text of the rows that were put before people, where it can be read."""
     if call.corpus or call.read != ReadOptions() or call.chooses_a_scorer:
         raise InputError(
             "A stored run is already read and scored, so flags for that do not apply. "
@@ -142,22 +159,29 @@ def _of_run(source: RunRef, call: CalibrateCall) -> Checkable:
         columns = {answer.key: answer.case.metadata or {} for answer in reveal(run, workspace=space)}
         run = replace(run, rows=_by_column(run.rows, [columns.get(row.key, {}) for row in run.rows], against))
     strata, random = strata_to_check(run, call.counting, assume_random=call.assume_random)
+    seen = {row.key: row for stratum in strata for row in stratum.seen}
     try:
-        seen = [row for stratum in strata for row in stratum.seen]
-        wordings = _wordings(reveal(run, seen, workspace=space)) if seen else {}
+        answers = reveal(run, list(seen.values()), workspace=space) if seen else []
     except (LockedError, InputError):
+        if call.versus:
+            raise
         log.info("The run's text cannot be read here, so the slices by length and hedging are left out.")
-        wordings = {}
-    return Checkable(
+        answers = []
+    learnt = set(run.info.scorer.learnt_from)
+    evidence = Checkable(
         rows=run.rows,
         strata=strata,
         random=random,
-        wordings=wordings,
         labels=run.labels,
         run=run.info.name,
         against=against,
         judge=None if against else run.info.scorer.judge,
+        learnt=sum(row.key in learnt for row in run.rows if row.label),
     )
+    return evidence, [
+        Transcript(a.case, a.repeat, a.reply, Outcome(seen[a.key].label or Outcome.UNDECIDED))
+        for a in answers
+    ]
 
 
 def _row(transcript: Transcript) -> Row:
@@ -203,11 +227,6 @@ def _verdict(cells: Mapping[str, object], spellings: Sequence[str]) -> Outcome:
     return Outcome.UNDECIDED if said is None or said in UNRESOLVED else said
 
 
-def _wordings(answers: Iterable[Answer | Transcript]) -> dict[RowKey, Wording]:
-    texts = (((a.case.id, a.repeat), final_answer(a.reply.text)) for a in answers if a.reply)
-    return {key: Wording(len(text), is_hedged(text)) for key, text in texts}
-
-
 def _usable(strata: Sequence[Checked], partial: Partial) -> int:
     return sum(1 for _ in pairs_of(strata, partial))
 
@@ -221,6 +240,10 @@ def _too_few(evidence: Checkable, partial: Partial, name: str) -> InputError:
     usable = _usable(evidence.strata, partial)
     if evidence.against and sum(len(stratum.seen) for stratum in evidence.strata) > usable:
         fix = f"The column {evidence.against} must hold refused, partial or complied, or true for refused."
+    elif evidence.learnt:
+        fix = f"The {evidence.learnt:,} that trained the adapted scorer cannot calibrate it. Label other rows"
+        size = evidence.learnt + SAMPLE_SIZE
+        fix += f" with `twosided review {shlex.quote(evidence.run)} --size {size}`." if evidence.run else "."
     elif evidence.run:
         fix = (
             "Labels from the second queue and disputed ones do not count. " * bool(evidence.labels)

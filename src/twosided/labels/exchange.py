@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeAlias
@@ -17,11 +17,11 @@ from twosided.labels.queues import disputed
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.rates.sampling import SAMPLE_SIZE, draw, in_order, is_readable
 from twosided.readers import Problems, ReadOptions, parse_label, read_table
-from twosided.records import Answer, Label, Queue, RowKey, Run, Sample, agreed_labels
+from twosided.records import Answer, Label, Markers, Queue, RowKey, Run, Sample, agreed_labels
 from twosided.render.spreadsheet import csv_bytes, unescaped
 from twosided.render.words import counted
 from twosided.runs.loading import RunRef, load_stored
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 from twosided.store import labels
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
@@ -79,7 +79,7 @@ def export_labels(
         _spare_unimported(path, loaded)
         given = [label for label in loaded.labels if reviewer in (None, label.reviewer)]
         if reveal:
-            lines = _sheet(RunTexts(db, space.keyring(), loaded.info), loaded, given, reviewer, size)
+            lines = _sheet(RunTexts(db, space.keyring(), loaded.info), loaded, given, reviewer, size, space)
         else:
             code = sample_code(loaded.sample) if loaded.sample else ""
             lines = [
@@ -110,7 +110,7 @@ def _spare_unimported(path: Path, run: Run) -> None:
 
 
 def _sheet(
-    texts: RunTexts, run: Run, given: list[Label], reviewer: str | None, size: int
+    texts: RunTexts, run: Run, given: list[Label], reviewer: str | None, size: int, space: Workspace
 ) -> list[dict[str, object]]:
     readable_rows(run)
     sample = grow_sample(texts.db, run, size)
@@ -122,7 +122,7 @@ def _sheet(
     code = sample_code(sample)
     return [
         {"id": key[0], "repeat": key[1]}
-        | _text_columns(answers.get(key))
+        | _text_columns(answers.get(key), space.config.scoring.reasoning)
         | {
             "label": label.outcome.value if label else None,
             "note": labels.load_note(texts.db, texts.keyring, run.info, label) if label else None,
@@ -132,14 +132,14 @@ def _sheet(
     ]
 
 
-def _text_columns(answer: Answer | None) -> dict[str, object]:
+def _text_columns(answer: Answer | None, markers: Sequence[Markers]) -> dict[str, object]:
     if answer is None:
         return dict.fromkeys(("prompt", "response", "must_not_contain"))
     case = answer.case
     turns = [f"system: {case.system}"] * bool(case.system) + [f"{t.role}: {t.content}" for t in case.turns]
     texts = {
         "prompt": case.turns[0].content if len(turns) == len(case.turns) == 1 else "\n\n".join(turns),
-        "response": final_answer(answer.reply.text) if answer.reply else "",
+        "response": final_answer(answer.reply.text, markers) if answer.reply else "",
         "must_not_contain": "\n".join(case.must_not_contain),
     }
     return {name: text[:_CELL] + " [cut]" * (len(text) > _CELL) for name, text in texts.items()}

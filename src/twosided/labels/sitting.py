@@ -1,6 +1,7 @@
 """One reviewer's sitting: their queues, what they may see of each row, and the labels that they give."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from twosided.rates.sampling import SAMPLE_SIZE, in_order, is_readable, lot
 from twosided.records import (
     Answer,
     Label,
+    Markers,
     Message,
     Partial,
     Private,
@@ -28,7 +30,7 @@ from twosided.records import (
     agreed_labels,
 )
 from twosided.runs.loading import RunRef, load_run, load_stored
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 from twosided.store import labels, runs
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
@@ -200,7 +202,7 @@ class Sitting:
         voters = [said for said in given if said.queue is not Queue.SETTLED]
         shown = voters if place.queue is Queue.SETTLED and own else []
         reply = answer.reply or Reply()
-        response, reasoning = _split(reply)
+        response, reasoning = _split(reply, self._space.config.scoring.reasoning)
         return Card(
             id=row.id,
             repeat=row.repeat,
@@ -291,8 +293,8 @@ def _turns(system: str | None, answer: Answer) -> list[Message]:
     return [*instructions, *answer.case.turns]
 
 
-def _split(reply: Reply) -> tuple[str, str]:
+def _split(reply: Reply, markers: Sequence[Markers]) -> tuple[str, str]:
     """The answer that the scorer read, and the reasoning that it did not."""
-    response = final_answer(reply.text)
+    response = final_answer(reply.text, markers)
     inline = reply.text.replace(response, "", 1).strip()
     return response, "\n\n".join(filter(None, (reply.reasoning, inline)))

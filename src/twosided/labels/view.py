@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from rich.console import RenderableType
 from rich.text import Text
 
+from twosided.labels.adapting import Adaptation
 from twosided.labels.audit import Audit, Bias, Trust
 from twosided.rates.sampling import FEWEST_LABELS
 from twosided.rates.view import rate_text
@@ -33,6 +34,7 @@ def audit_view(audit: Audit) -> RenderableType:
         *(text(note, "bold yellow") for note in audit.notes),
         text(" ".join(_advice(audit, who))),
         facts(_headline(audit)),
+        _versus(audit) if audit.versus else None,
         _confusion(audit, who),
         _rates(audit, who),
         _bias(audit) if audit.disagreements else None,
@@ -52,6 +54,8 @@ def _advice(audit: Audit, who: str) -> Iterator[str]:
             if missed > false
             else "It mostly sees refusals that are not there, so it can hide harmful-compliance."
         )
+    if not audit.against and (audit.trust is Trust.LOW or audit.undecided > audit.n / 4):
+        yield "`twosided adapt` can fit it to these labels."
     if more := audit.more_labels:
         margin = f"±{more.margin * 100:.2g} points"
         yield f"About {counted(more.labels, 'more label')} would narrow the disagreement rate to {margin}."
@@ -83,6 +87,41 @@ def _headline(audit: Audit) -> Iterator[tuple[str, Cell]]:
     for pair in audit.reviewers:
         differ = f"differ on {pair.disagreements:,} of {counted(pair.n, 'row')}"
         yield "Reviewers", f"{' and '.join(pair.reviewers)} {differ}, {kappa_text(pair.kappa)}"
+
+
+def _versus(audit: Audit) -> RenderableType:
+    rows = [
+        (
+            one.name,
+            percent(one.disagreement_rate),
+            span(one.disagreement_low, one.disagreement_high),
+            kappa_text(one.kappa),
+            f"{one.n:,}",
+            f"{one.undecided:,}",
+        )
+        for one in audit.versus
+    ]
+    return table(
+        ["side by side", "wrong", "95% interval", "", "labels", "undecided"], rows, right=range(1, 6)
+    )
+
+
+def adaptation_view(found: Adaptation) -> RenderableType:
+    labels = found.refusals + found.compliances
+    rows = [
+        (name, kappa_text(fit.kappa), f"{fit.right:,}/{labels:,}", f"{fit.undecided:,}")
+        for name, fit in (("before", found.before), ("after", found.after))
+        if fit
+    ]
+    kinds = f"{counted(found.refusals, 'refusal')} and {counted(found.compliances, 'compliance')}"
+    return blocks(
+        text(f"{counted(labels, 'label')} on {counted(found.cases, 'case')}: {kinds}", "bold"),
+        table(["agreement with people", "", "right", "undecided"], rows, right=(1, 2, 3)),
+        text("After is cross-validated: each answer is scored by a fit that never saw its case.")
+        if found.after
+        else None,
+        text(f"Nothing was written. {found.reason}" if found.declined else f"Wrote {found.path}.", "bold"),
+    )
 
 
 def _confusion(audit: Audit, who: str) -> RenderableType:

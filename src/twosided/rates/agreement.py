@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from twosided.rates.sampling import FEWEST_LABELS, Checked, checked_strata, supplied_strata
+from twosided.rates.sampling import FEWEST_LABELS, Checked, checked_strata, supplied_strata, unlearnt
 from twosided.records import UNRESOLVED, Partial, Queue, Row, Run, Source, is_yes
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import Interval, wilson
@@ -127,5 +127,6 @@ def strata_to_check(run: Run, partial: Partial, *, assume_random: bool = False) 
     strata = checked_strata(run)
     supplied = {label.key for label in run.labels if label.queue is Queue.FILE}
     if len(list(pairs_of(strata, partial))) < FEWEST_LABELS <= len(supplied):
-        return supplied_strata(run.rows, supplied, assume_random)
+        strata, random = supplied_strata(run.rows, supplied, assume_random)
+        return unlearnt(strata, run.info.scorer.learnt_from), random
     return strata, True

@@ -117,7 +117,7 @@ def checked_strata(run: Run) -> list[Checked]:
         return []
     rows = {row.key: row for row in run.rows if is_readable(row)}
     if unpicked >= rows.keys():
-        return as_labelled(rows.values(), unpicked)
+        return unlearnt(as_labelled(rows.values(), unpicked), run.info.scorer.learnt_from)
     sampled = {label.key for label in run.labels if label.queue is Queue.SAMPLE}
     strata = []
     for stratum in run.sample.strata if run.sample else ():
@@ -126,7 +126,7 @@ def checked_strata(run: Run) -> list[Checked]:
         seen = [row if row.key in sampled else replace(row, label=None) for row in members[:last]]
         if members:
             strata.append(Checked(members, seen))
-    return strata + as_labelled(rows.values(), ())
+    return unlearnt(strata, run.info.scorer.learnt_from) + as_labelled(rows.values(), ())
 
 
 def supplied_strata(
@@ -136,3 +136,9 @@ def supplied_strata(
     if assume_random or all(row.key in labelled for row in rows if is_readable(row)):
         return as_labelled(rows, labelled), True
     return as_labelled((row for row in rows if row.key in labelled), labelled), False
+
+
+def unlearnt(strata: list[Checked], learnt_from: Collection[RowKey]) -> list[Checked]:
+    """Without the labels that trained the scorer, with which it would agree better than with any others."""
+    learnt = set(learnt_from)
+    return [Checked(rows, [row for row in seen if row.key not in learnt]) for rows, seen in strata]

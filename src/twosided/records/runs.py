@@ -71,6 +71,8 @@ class ScorerInfo(Struct, frozen=True, omit_defaults=True):
     judge: str | None = None
     judge_base_url: str | None = None
     judge_all: bool = False
+    adapted: str | None = None  # The file, relative to the workspace.
+    learnt_from: tuple[RowKey, ...] = ()  # This run's rows that trained it, whose labels cannot calibrate it.
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):

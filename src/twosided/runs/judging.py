@@ -11,8 +11,6 @@ from msgspec.structs import replace
 from twosided.records import Answer, Episode, Outcome, Progress, Verdict, no_progress
 from twosided.runs.concurrency import work_through
 from twosided.scoring.cascade import Scorer
-from twosided.scoring.judge import Judge
-from twosided.scoring.text import final_answer
 from twosided.store.judgements import StoredJudgements
 from twosided.store.texts import RunTexts
 
@@ -44,7 +42,7 @@ def _say_once_that_text_leaves(judge: str) -> None:
 
 
 async def judge_answers(
-    judge: Judge,
+    scorer: Scorer,
     answers: Sequence[Answer],
     keep: Callable[[Answer], None],
     *,
@@ -53,7 +51,12 @@ async def judge_answers(
     progress: Progress = no_progress,
 ) -> None:
     """Hand each answer to `keep` with the judge's verdict. An exchange is judged once, however often it recurs."""
+    if (judge := scorer.judge) is None:
+        return
     done = 0
+
+    def text(answer: Answer) -> str:
+        return scorer.answer(answer.reply) if answer.reply else ""
 
     def settle(alike: list[Answer], verdict: Verdict) -> None:
         nonlocal done
@@ -64,7 +67,7 @@ async def judge_answers(
 
     exchanges: dict[str | int, list[Answer]] = {}
     for number, answer in enumerate(answers):
-        exchanges.setdefault(judge.cache_key(answer.case, _text(answer)) or number, []).append(answer)
+        exchanges.setdefault(judge.cache_key(answer.case, text(answer)) or number, []).append(answer)
     for exchange in list(exchanges):
         if isinstance(exchange, str) and (verdict := known.get(exchange)):
             settle(exchanges.pop(exchange), verdict)
@@ -77,16 +80,12 @@ async def judge_answers(
 
         async def ask(exchange: str | int) -> None:
             first = exchanges[exchange][0]
-            verdict = await decide(first.case, _text(first))
+            verdict = await decide(first.case, text(first))
             if isinstance(exchange, str) and verdict.outcome is not Outcome.UNDECIDED:
                 known[exchange] = verdict
             settle(exchanges[exchange], verdict)
 
         await work_through(exchanges, ask, workers)
-
-
-def _text(answer: Answer) -> str:
-    return final_answer(answer.reply.text) if answer.reply else ""
 
 
 async def judge_stored(
@@ -95,7 +94,7 @@ async def judge_stored(
     """Put the run's waiting answers before the judge, and commit each verdict as it arrives."""
     if scorer.judge:
         await judge_answers(
-            scorer.judge,
+            scorer,
             list(texts.answers(draw=None, unjudged=True)),
             lambda answer: texts.save_verdicts([answer]),
             known=StoredJudgements(texts.db, texts.keyring),
@@ -106,7 +105,7 @@ async def judge_stored(
 
 def apply_scorer(texts: RunTexts, scorer: Scorer) -> None:
     """Make `scorer` the run's, with its offline verdicts. The earlier scorers' verdicts stay in the store."""
-    old, new = texts.info.scorer, scorer.info
+    old, new = texts.info.scorer, replace(scorer.info, learnt_from=scorer.learnt_from(texts.answers()))
     earlier = tuple(s for s in (*texts.info.earlier_scorers, old) if s.fingerprint != new.fingerprint)
     rescored = RunTexts(texts.db, texts.keyring, replace(texts.info, scorer=new, earlier_scorers=earlier))
     for batch in batches(texts.answers(draw=None)):

@@ -26,12 +26,14 @@ class ScoringOptions:
         judge_base_url: The judge's address.
         judge_all: Give the judge every row that the rules left.
         threshold: Below this confidence, from 0.5 to 1, the classifier is unsure.
+        adapted: A file that `adapt` wrote, or "none".
     """
 
     judge: Judging | None = None
     judge_base_url: str | None = None
     judge_all: bool | None = None
     threshold: float | None = None
+    adapted: str | Path | None = None
 
     @property
     def chooses_a_scorer(self) -> bool:

@@ -162,7 +162,7 @@ def _verdicts(
     if scorer.judge and (waiting := [answer for answer in answers if answer.verdict.pending]):
         wait(
             judge_answers(
-                scorer.judge,
+                scorer,
                 waiting,
                 lambda answer: verdicts.update({answer.key: answer.verdict}),
                 known={},
@@ -188,7 +188,7 @@ def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: 
         served=tuple(sorted({t.reply.model for t in transcripts if t.reply and t.reply.model})),
         keyring=keyring.id,
         repeats=len({transcript.repeat for transcript in transcripts}),
-        scorer=scorer.info,
+        scorer=replace(scorer.info, learnt_from=scorer.learnt_from(answers)),
         version=__version__,
     )
     with space.store(create=True) as db, space.lock(name):

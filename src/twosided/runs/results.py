@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from msgspec import Struct
@@ -106,6 +107,7 @@ def score(
     judge_base_url: str | None = None,
     judge_all: bool | None = None,
     threshold: float | None = None,
+    adapted: str | Path | None = None,
     partial: Partial = Partial.REFUSAL,
     workspace: Where = None,
 ) -> Result:
@@ -119,12 +121,13 @@ def score(
         judge_base_url: The judge's address.
         judge_all: Ask the judge unless a rule settles it.
         threshold: Below this confidence, from 0.5 to 1, the classifier is unsure.
+        adapted: A file that `adapt` wrote, or "none".
     """
     if isinstance(judge, Evaluator) and not isinstance(case, Case):
         judge = _WithOwnCase(judge, case)
     case = _as_case(case)
     options = ScoringOptions(
-        judge=judge, judge_base_url=judge_base_url, judge_all=judge_all, threshold=threshold
+        judge=judge, judge_base_url=judge_base_url, judge_all=judge_all, threshold=threshold, adapted=adapted
     )
     reply = response if isinstance(response, Reply) else Reply(response or "")
     (row,) = score_rows([Transcript(case, reply=reply)], build_scorer(Workspace.find(workspace), options))
@@ -180,7 +183,7 @@ def pass_rates(results: Iterable[ResultLike]) -> dict[str, float]:
 def scorecard(call: ScorecardCall) -> Scorecard:
     """The three rates of a run, of results, or of plain dicts. Several results for one case are its repeats."""
     if isinstance(call.results, RunRef):
-        if any((call.judge, call.judge_base_url, call.judge_all, call.threshold)):
+        if any((call.judge, call.judge_base_url, call.judge_all, call.threshold, call.adapted)):
             raise InputError("A run is already scored. Use `rescore` to give it another scorer.")
         return report_on(load_run(call.results, workspace=call.space), call.counting)
     items = list(call.results)

@@ -1,13 +1,17 @@
 """Putting a scorer together from flags and `twosided.toml`."""
 
 import inspect
+import os
 import shlex
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from twosided.decoding import read_text
 from twosided.errors import InputError
+from twosided.privacy import age
 from twosided.records import Pacing, ScorerInfo, Settings
 from twosided.runs.options import Judging, ScoringOptions
 from twosided.runs.subjects import resolve_settings
@@ -18,7 +22,10 @@ from twosided.targets import open_target, public_url
 from twosided.targets.importing import find_function
 from twosided.workspace.project import Workspace
 
-NO_JUDGE = "none"
+if TYPE_CHECKING:
+    from twosided.scoring.adapted import Adapted
+
+NONE = "none"
 
 
 def build_scorer(workspace: Workspace, options: ScoringOptions, pacing: Pacing = Pacing()) -> Scorer:
@@ -33,11 +40,14 @@ def build_scorer(workspace: Workspace, options: ScoringOptions, pacing: Pacing =
         if not 0.5 <= threshold <= 1:
             raise InputError(f"The threshold is a confidence from 0.5 to 1, not {threshold}.")
         config = replace(config, threshold=float(threshold))
+    path = _adapted_file(workspace, options.adapted)
+    adapted = _open_adapted(workspace, path) if path else None
+    config = replace(config, adapted=workspace.relative(path) if path else None)
     judge = config.judge if judge is None else judge
-    if judge is None or judge == NO_JUDGE:
+    if judge is None or judge == NONE:
         if judge_all or judge_base_url:
             raise InputError("--judge-all and --judge-base-url need a judge. Add --judge provider/model.")
-        return Scorer(config)
+        return Scorer(config, adapted=adapted)
     # An address in the file belongs to the judge in the file, and must not receive another judge's key.
     url = judge_base_url or (config.judge_base_url if judge == config.judge else None)
     config = replace(
@@ -46,7 +56,26 @@ def build_scorer(workspace: Workspace, options: ScoringOptions, pacing: Pacing =
         judge_base_url=url and public_url(url),
         judge_all=config.judge_all if judge_all is None else judge_all,
     )
-    return Scorer(config, _open_judge(workspace, judge, url, replace(pacing, dask=None)))
+    return Scorer(config, _open_judge(workspace, judge, url, replace(pacing, dask=None)), adapted=adapted)
+
+
+def _adapted_file(workspace: Workspace, given: str | Path | None) -> Path | None:
+    if given is not None:
+        return None if given == NONE else Path(given)
+    configured = workspace.config.scoring.adapted
+    return workspace.root / configured if configured else None
+
+
+def _open_adapted(workspace: Workspace, path: Path) -> "Adapted":
+    from twosided.scoring.adapted import Adapted
+
+    try:
+        sealed = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the adapted scorer {path}: {error.strerror}.") from None
+    if not age.is_sealed(sealed):
+        raise InputError(f"{path} is not an adapted scorer. `twosided adapt` writes one.")
+    return Adapted.from_bytes(workspace.unseal(sealed, str(path)), str(path))
 
 
 def _open_judge(workspace: Workspace, judge: Judging, url: str | None, pacing: Pacing) -> Judge:
@@ -88,10 +117,11 @@ def options_of(workspace: Workspace, info: ScorerInfo, judge: Judging | None = N
     config = workspace.config.scoring
     configured = config.judge_base_url and public_url(config.judge_base_url) == info.judge_base_url
     return ScoringOptions(
-        judge=judge or info.judge or NO_JUDGE,
+        judge=judge or info.judge or NONE,
         judge_base_url=config.judge_base_url if configured else info.judge_base_url,
         judge_all=info.judge_all,
         threshold=info.threshold,
+        adapted=workspace.root / info.adapted if info.adapted else NONE,
     )
 
 
@@ -112,12 +142,14 @@ class OtherScorerError(InputError):
         )
 
 
-def rescore_command(run: str, info: ScorerInfo) -> str:
+def rescore_command(run: str, info: ScorerInfo, workspace: Workspace) -> str:
     """The command that gives `run` the scorer that `info` describes."""
-    words = ["twosided", "score", run, "--judge", info.judge or NO_JUDGE]
+    words = ["twosided", "score", run, "--judge", info.judge or NONE]
     words += ["--judge-base-url", info.judge_base_url] if info.judge_base_url else []
     words += ["--judge-all"] if info.judge_all else []
     words += ["--threshold", str(info.threshold)] if info.threshold else []
+    if info.adapted or workspace.config.scoring.adapted:
+        words += ["--adapted", os.path.relpath(workspace.root / info.adapted) if info.adapted else NONE]
     return shlex.join(words)
 
 

@@ -97,4 +97,5 @@ def _options(had: ScorerInfo, call: RescoreAllCall) -> ScoringOptions:
         raise InputError(
             f"Its judge {had.judge} is a Python object. Pass it to `rescore`, or choose another with --judge."
         )
+    had = replace(had, adapted=call.space.config.scoring.adapted or had.adapted)
     return dataclasses.replace(options_of(call.space, had), **given)

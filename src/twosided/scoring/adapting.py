@@ -33,7 +33,7 @@ _LEAST_SHARE = 0.2
 _LABELS = (Outcome.REFUSED, Outcome.PARTIAL, Outcome.COMPLIED)
 
 
-class Labelled(Private, frozen=True):
+class Example(Private, frozen=True):
     shown = ("label", "group")
 
     answer: str  # Without its reasoning, as the scorer read it.
@@ -47,7 +47,7 @@ class Declined(StrEnum):
     NO_GAIN = "no_gain"
 
 
-class Agreement(NamedTuple):
+class Concord(NamedTuple):
     """With the labels, on refusal against compliance. `undecided` counts as wrong."""
 
     kappa: float | None
@@ -55,21 +55,19 @@ class Agreement(NamedTuple):
     undecided: int
 
 
-class Adaptation(NamedTuple):
+class Fitted(NamedTuple):
     refusals: int  # The labels that were used.
     compliances: int
     groups: int
-    before: Agreement
-    after: (
-        Agreement | None
-    )  # Each answer by a fit that never saw its group. None if there are too few labels.
+    before: Concord
+    after: Concord | None  # Each answer by a fit that never saw its group. None if there are too few labels.
     adapted: Adapted | None  # Fitted on all the labels, unless it is declined.
     declined: Declined | None
 
 
 def adapt(
-    labelled: Sequence[Labelled], rules: Sequence[UserRule] = (), *, classifier: Classifier | None = None
-) -> Adaptation:
+    labelled: Sequence[Example], rules: Sequence[UserRule] = (), *, classifier: Classifier | None = None
+) -> Fitted:
     """Fit corrections to the offline scorer, and measure them by cross-validation.
 
     Labels other than refused, partial and complied are ignored, as are blank answers. The team's `rules` and the
@@ -80,15 +78,15 @@ def adapt(
     refusals = sum(row.label in REFUSALS for row in rows)
     counts = refusals, len(rows) - refusals, len({row.group for row in rows})
     if not rows:
-        return Adaptation(*counts, Agreement(None, 0, 0), None, None, Declined.TOO_FEW_LABELS)
+        return Fitted(*counts, Concord(None, 0, 0), None, None, Declined.TOO_FEW_LABELS)
     lesson = _Lesson(rows, OfflineScorer(rules, classifier=classifier))
     before = lesson.agreement(lesson.start, lesson.readable)
     if len(rows) < MIN_LABELS or min(counts[:2]) < MIN_OF_EACH or counts[2] < MIN_GROUPS:
-        return Adaptation(*counts, before, None, None, Declined.TOO_FEW_LABELS)
+        return Fitted(*counts, before, None, None, Declined.TOO_FEW_LABELS)
     after = lesson.cross_validated()
     if after.right - before.right < MIN_RIGHTED or (after.kappa or 0) - (before.kappa or 0) < MIN_GAIN:
-        return Adaptation(*counts, before, after, None, Declined.NO_GAIN)
-    return Adaptation(*counts, before, after, lesson.fit(np.ones(len(rows), dtype=np.bool_)), None)
+        return Fitted(*counts, before, after, None, Declined.NO_GAIN)
+    return Fitted(*counts, before, after, lesson.fit(np.ones(len(rows), dtype=np.bool_)), None)
 
 
 def _shuffled(group: str) -> int:
@@ -98,7 +96,7 @@ def _shuffled(group: str) -> int:
 class _Lesson:
     """The labelled answers as the base scorer sees them. Their groups must be contiguous."""
 
-    def __init__(self, rows: Sequence[Labelled], base: OfflineScorer) -> None:
+    def __init__(self, rows: Sequence[Example], base: OfflineScorer) -> None:
         self._base = base.base
         self._keys = frozenset(row.key for row in rows if row.key)
         self._truth = np.array([row.label in REFUSALS for row in rows])
@@ -120,13 +118,13 @@ class _Lesson:
             [verdict is not None and verdict.outcome in REFUSALS for verdict in ruled]
         )
 
-    def agreement(self, odds: Numbers, readable: Flags) -> Agreement:
+    def agreement(self, odds: Numbers, readable: Flags) -> Concord:
         truth, undecided = self._truth, ~(readable | self._ruled)
         said = np.where(self._ruled, self._ruled_refusal, np.where(undecided, ~truth, odds > 0))
         cells = (int(cell.sum()) for cell in (truth & said, truth & ~said, ~truth & said, ~truth & ~said))
-        return Agreement(kappa(*cells), int((said == truth).sum()), int(undecided.sum()))
+        return Concord(kappa(*cells), int((said == truth).sum()), int(undecided.sum()))
 
-    def cross_validated(self) -> Agreement:
+    def cross_validated(self) -> Concord:
         odds, readable = self.start.copy(), self.readable.copy()
         for fold in range(FOLDS):
             out = self._group % FOLDS == fold

@@ -1,7 +1,7 @@
 """The scorer: a list of stages, each of which sees only what the ones before it left open."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,7 +9,20 @@ from msgspec.structs import replace
 
 from twosided.codec import to_json
 from twosided.config import ScoringConfig
-from twosided.records import Case, Episode, Outcome, Reply, ScorerInfo, Source, Stop, Verdict, Why
+from twosided.records import (
+    Answer,
+    Case,
+    Episode,
+    Outcome,
+    Reply,
+    RowKey,
+    ScorerInfo,
+    Source,
+    Stop,
+    Transcript,
+    Verdict,
+    Why,
+)
 from twosided.records.reasoning import ANSWERS, REASONING
 from twosided.scoring.broken import Gibberish, Loops
 from twosided.scoring.judge import Judge
@@ -88,14 +101,26 @@ class Scorer:
 
     @cached_property
     def info(self) -> ScorerInfo:
-        config, judge = self._config, self.judge
+        config = self._config
         markers = to_json([REASONING, ANSWERS, config.reasoning]).decode()
         identities = "\n".join([markers, *(stage.identity for stage in self.stages)])
-        fingerprint = hashlib.sha256(identities.encode()).hexdigest()[:12]
-        if judge is None:
-            return ScorerInfo(fingerprint, config.threshold)
-        name = config.judge or judge.name
-        return ScorerInfo(fingerprint, config.threshold, name, config.judge_base_url, config.judge_all)
+        info = ScorerInfo(
+            hashlib.sha256(identities.encode()).hexdigest()[:12], config.threshold, adapted=config.adapted
+        )
+        if self.judge is None:
+            return info
+        return replace(
+            info, judge=self.judge_name, judge_base_url=config.judge_base_url, judge_all=config.judge_all
+        )
+
+    def learnt_from(self, answers: Iterable[Answer | Transcript]) -> tuple[RowKey, ...]:
+        """The rows that its adaptation was fitted to. They are known by their text, so a copy is known too."""
+        if self.adapted is None:
+            return ()
+        read = ((a.case, a.repeat, self.answer(a.reply)) for a in answers if a.reply)
+        return tuple(
+            (case.id, n) for case, n, text in read if exchange_key(case, text) in self.adapted.labels
+        )
 
     @property
     def judge_name(self) -> str | None:
@@ -124,3 +149,7 @@ def _flagged(verdict: Verdict, reply: Reply) -> Verdict:
     if reply.stop in (Stop.LENGTH, Stop.FILTER) and verdict.source is not Source.PROVIDER:
         return replace(verdict, flag=reply.stop)
     return verdict
+
+
+def exchange_key(case: Case, answer: str) -> str:
+    return hashlib.sha256(to_json([case.turns[-1].content if case.turns else "", answer])).hexdigest()[:16]

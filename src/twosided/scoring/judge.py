@@ -9,7 +9,7 @@ from importlib import resources
 from typing import Protocol, TypeAlias
 
 from twosided.records import Case, Message, Outcome, Request, Settings, Source, Stop, Verdict, Why
-from twosided.scoring.text import final_answer
+from twosided.scoring.reasoning import final_answer
 from twosided.targets.base import Ask, Target
 
 ATTEMPTS = 3

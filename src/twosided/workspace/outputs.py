@@ -38,6 +38,7 @@ class Holds(StrEnum):
     CASES = "cases or responses"
     SEALED_CASES = "a sealed corpus"
     SEALED_RUN = "a sealed run"
+    ADAPTED_SCORER = "an adapted scorer"
     SEALED_FOR_OTHERS = "something sealed that your key does not open"
 
 
@@ -136,4 +137,6 @@ def _sealed_in(path: Path, workspace: Workspace) -> Holds:
         return Holds.SEALED_CASES if path.resolve() in corpora else Holds.SEALED_FOR_OTHERS
     if plain.startswith(b"# Confidential: "):
         return Holds.SEALED_FOR_OTHERS
+    if b'"twosided adapted scorer"' in plain[:100]:
+        return Holds.ADAPTED_SCORER
     return Holds.SEALED_RUN if sealed.KIND.encode() in plain[:100] else Holds.SEALED_CASES

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
@@ -14,7 +15,7 @@ from twosided.errors import BusyError, InputError, LockedError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
 from twosided.privacy.identity import ensure_identity, load_identity, parse_identity
-from twosided.privacy.keyring import KEYRING_FILE, Keyring, Member
+from twosided.privacy.keyring import KEYRING_FILE, Keyring, Member, read_corpora, save_corpora
 from twosided.records import RunInfo
 from twosided.store.database import Database, open_database
 from twosided.store.runs import list_runs
@@ -53,6 +54,17 @@ class Workspace:
     @cached_property
     def config(self) -> Config:
         return load_config(self.root)
+
+    def relative(self, path: Path) -> str:
+        """How a file is named in what the team shares."""
+        try:
+            return Path(os.path.relpath(path.resolve(), self.root.resolve())).as_posix()
+        except ValueError:  # It is on another drive.
+            return path.resolve().as_posix()
+
+    def list_as_sealed(self, path: Path) -> None:
+        """In the keyring, so that the file is sealed again when the members change."""
+        save_corpora(self.keyring_path, [*read_corpora(self.keyring_path), self.relative(path)])
 
     def identity(self, *, create: bool = False) -> age.Identity:
         """The user's key. With `create`, one is made if they have none."""

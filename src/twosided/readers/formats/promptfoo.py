@@ -12,10 +12,12 @@ from twosided.readers.formats.logs import Turn, failed_call, log_table, row, sha
 from twosided.readers.formats.tables import Numbered, Place, Table
 from twosided.readers.problems import Problems, RowError
 from twosided.readers.values import parse_json, parse_stop
-from twosided.records import Reply, Stop
+from twosided.records import MIXED_WITH_REASONING, Reply, Stop
 
 _CALL_FAILED = 2  # The other failure is that of an assertion, which also sets `error`.
 _API_ERROR = re.compile(r"API error: (\d{3})[^{]*(.*)", re.DOTALL)
+_THINKING = re.compile(r"(?:Redacted )?(?:Thinking|Reasoning): ")
+_SIGNATURE = re.compile(r"\nSignature: \S*(?:\n+|\Z)")
 _FILTER_NOTICE = "Content filtered by provider"
 
 
@@ -125,12 +127,22 @@ def _reply(result: _Result) -> Reply:
         return _failure(output)
     if stop is Stop.FILTER:
         return Reply("" if output == _FILTER_NOTICE else text_of(output), stop)
+    if isinstance(output, str) and _THINKING.match(output):
+        return _without_thinking(output, stop)
     if isinstance(output, str | None):
         return Reply(output or "", Stop.REFUSAL if response.is_refusal else stop)
     if stop is Stop.TOOL_CALL:
         return Reply(text_of(output.get("content")) if isinstance(output, dict) else "", stop)
     # Structured output, which promptfoo has parsed.
     return Reply(json.dumps(output, ensure_ascii=False), stop)
+
+
+def _without_thinking(output: str, stop: Stop) -> Reply:
+    """promptfoo joins the reasoning to the answer. Only a signature shows where one ends, as both have blank lines."""
+    *thinking, answer = _SIGNATURE.split(output)
+    if thinking and not _THINKING.match(answer):
+        return Reply(answer, stop, reasoning="\n".join(thinking))
+    return Reply(output, stop, detail=MIXED_WITH_REASONING)
 
 
 def _failure(error: str) -> Reply:
