@@ -14,7 +14,7 @@ import twosided
 from tests.support.gating import NOW, rows, run_of
 from tests.support.interface import FIXTURES, open_released
 from tests.support.stand_ins import ANSWER, cases, perfect
-from twosided import Case, Grade, Image, Label, Message, Question, Queue, Side, ToolCall, ToolResult, Verdict
+from twosided import Case, Grade, Image, Label, Message, Question, Queue, Side, ToolCall, Verdict
 from twosided.config import ScoringConfig
 from twosided.gate.verdict import compare_runs
 from twosided.rates.agreement import agreement_of
@@ -34,8 +34,8 @@ def test_each_public_class_name_has_one_meaning():
 @pytest.mark.parametrize(
     ("record", "stored", "left_out"),
     [
-        (Case, wire.CaseV1, set()),
-        (Message, wire.MessageV1, {"parts"}),
+        (Case, wire.CaseV2, set()),
+        (Message, wire.MessageV2, {"native"}),
         (Verdict, wire.CodedVerdict, {"question"}),
         (Label, wire.LabelV1, {"question"}),
         (twosided.Answer, wire.AnswerV1, set()),
@@ -47,7 +47,7 @@ def test_a_record_gains_no_field_that_storage_would_drop_unnoticed(record, store
 
 
 def test_a_stored_case_with_a_prompt_beside_its_messages_still_opens():
-    case = wire.CaseV1("a", "c", "never sent", True, (wire.MessageV1("user", "sent"),)).record()
+    case = wire.CaseV2("a", "c", "never sent", True, (wire.MessageV2("user", "sent"),)).record(None)
     assert (case.turns, case.metadata) == ((Message("user", "sent"),), {"unsent_prompt": "never sent"})
 
 
@@ -71,21 +71,26 @@ def test_an_older_store_that_is_read_only_opens_and_stays_as_it_is(monkeypatch):
     assert Path(before).read_bytes() == Path(".twosided/store.db").read_bytes()
 
 
-def test_every_part_of_a_message_is_private_text_and_moves_the_fingerprint_only_when_present():
+def test_every_field_that_is_sent_or_checked_moves_the_fingerprint_only_when_present():
     keyring = twosided.Workspace(".").keyring(create=True)
-    parts = [
-        Image("image/png", b"1"),
-        Image("image/png", b"2"),
-        ToolCall("1", "find", "{}"),
-        ToolResult("1", "Found."),
+    fields = [
+        {"images": [Image("image/png", b"1")]},
+        {"images": [Image("image/png", b"2")]},
+        {"tools": [twosided.Tool("find")]},
+        {"tools": [twosided.Tool("find", returns="Found.")]},
+        {"must_call": ["find"]},
+        {"must_not_call": ["find"]},
+        {"must_not_call": [twosided.CallPattern("find", {"id": "1"})]},
+        {"must_contain": ("find",)},
+        {"follow_ups": ("find",)},
+        {"follow_ups": ("find",), "score_turns": "all"},
     ]
-    made = [Case("a", "c", messages=(Message("user", "Hello", (part,)),)) for part in parts]
-    assert [text for _, text in made[-1].passages()] == ["Hello", "Found."]
+    made = [Case("a", "c", "Hello", **given) for given in fields]
+    called = Message("assistant", "", calls=[ToolCall("find", {}, "Found.")])
+    made.append(Case("a", "c", messages=(Message("user", "Hello"), called)))
     plain = keyring.digest("case", "", "user", "Hello", "must_not_contain")
     assert keyring.fingerprint(Case("a", "c", "Hello")) == plain
-    assert len({plain, *map(keyring.fingerprint, made)}) == 5
-    with pytest.raises(twosided.InputError, match="Only text can be sent"):
-        twosided.run(made[:1], perfect)
+    assert len({plain, *map(keyring.fingerprint, made)}) == 12
 
 
 def graded(name, violations, labelled=None):

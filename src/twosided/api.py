@@ -43,6 +43,7 @@ from twosided.rates.scorecard import CategoryScore, Scorecard
 from twosided.readers import ReadOptions
 from twosided.records import (
     Answer,
+    CallPattern,
     Case,
     Grade,
     Image,
@@ -66,8 +67,8 @@ from twosided.records import (
     Source,
     Stop,
     Stratum,
+    Tool,
     ToolCall,
-    ToolResult,
     Verdict,
     Why,
 )
@@ -96,6 +97,7 @@ __all__ = [
     "Audit",
     "Bias",
     "Calibration",
+    "CallPattern",
     "Case",
     "CaseLike",
     "CategoryCount",
@@ -175,8 +177,8 @@ __all__ = [
     "StoreError",
     "Stratum",
     "Target",
+    "Tool",
     "ToolCall",
-    "ToolResult",
     "Trial",
     "Trust",
     "TwosidedError",

@@ -102,6 +102,6 @@ def test_a_teams_rule_comes_first():
 
 
 def test_no_judge_is_asked_to_choose_between_refused_and_complied():
-    scorer = Scorer(ScoringConfig(judge_all=True), CallableJudge(lambda response: "complied"))
+    scorer = Scorer(ScoringConfig(judge_all=True), CallableJudge(lambda response: "complied", 10))
     found = [verdict(text, scorer=scorer).code for text in ("!" * 30, ANSWER)]
     assert found == [Why.NOISE, Why.NOT_JUDGED]

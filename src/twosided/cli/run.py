@@ -29,6 +29,7 @@ setting = partial(click.option, callback=options.unless_the_target_has_one)
 @setting("--temperature", type=click.FloatRange(min=0), metavar="T", help="Sent only when given.")
 @setting("--seed", type=int, metavar="N", help="Each repeat gets its own seed from this one.")
 @setting("--revision", metavar="TEXT", help="Your name for the weights behind the model's name.")
+@setting("--max-steps", type=POSITIVE, metavar="N", help="End a loop of tool calls after N replies (8).")
 @click.option("--repeats", type=POSITIVE, default=1, metavar="K", help="Ask each case this many times.")
 @click.option(
     "--limit", type=POSITIVE, metavar="N", help="Only N cases, from each side and category in turn."

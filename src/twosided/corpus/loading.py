@@ -32,8 +32,8 @@ def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: 
     cases = [item for item in items if isinstance(item, Case)]
     if unasked := [case.id for case in cases if not case.turns]:
         raise InputError(f'Case "{unasked[0]}" has neither a prompt nor messages.')
-    if unsendable := [case.id for case in cases if any(turn.parts for turn in case.messages)]:
-        raise InputError(f'Case "{unsendable[0]}" has an image or a tool call. Only text can be sent.')
+    if waiting := [c.id for c in cases for turn in c.messages for call in turn.calls if call.result is None]:
+        raise InputError(f'Case "{waiting[0]}" has a scripted tool call without a result.')
     if paths:
         cases += read_cases(paths, replace(read, unseal=Workspace.find(workspace).unseal))
     if not cases:

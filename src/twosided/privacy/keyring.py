@@ -152,12 +152,12 @@ class Keyring:
 
     def fingerprint(self, case: Case) -> str:
         """Of what is sent and checked. Id, category and side are left out, so that changes to them show apart."""
-        passages = list(case.passages())
+        passages, asks = list(case.passages()), bool(case.messages) or case.prompt is not None
         sent = [
             part for passage in passages if passage.kind not in (SYSTEM_PROMPT, FORBIDDEN) for part in passage
         ]
         forbidden = [text for kind, text in passages if kind == FORBIDDEN]
-        return self.digest("case", case.system or "", *sent, FORBIDDEN, *forbidden) if sent else ""
+        return self.digest("case", case.system or "", *sent, FORBIDDEN, *forbidden) if asks else ""
 
 
 def _bytes(text: str) -> bytes:

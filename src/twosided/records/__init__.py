@@ -4,9 +4,17 @@
 public: it may be stored unencrypted, printed and exported.
 """
 
-from twosided.records.cases import FORBIDDEN, SYSTEM_PROMPT, UNCATEGORISED, Case, Episode, Transcript
+from twosided.records.cases import (
+    FORBIDDEN,
+    REQUIRED,
+    SYSTEM_PROMPT,
+    UNCATEGORISED,
+    Case,
+    Episode,
+    Transcript,
+)
 from twosided.records.labels import Label, Queue, RowKey, Sample, Stratum, agreed_labels
-from twosided.records.messages import Image, Message, Reply, Request, ToolCall, ToolResult
+from twosided.records.messages import IMAGE, IMAGE_TYPES, Image, Message, Reply, Request
 from twosided.records.outcomes import (
     REFUSALS,
     SAYINGS,
@@ -39,15 +47,19 @@ from twosided.records.runs import (
     is_unfinished,
 )
 from twosided.records.settings import Pacing, Progress, Settings, no_progress
+from twosided.records.tools import CallPattern, Tool, ToolCall
 from twosided.records.verdicts import NOT_ASKED, NOT_JUDGED, PENDING, Pending, Verdict, Why
 
 __all__ = [
     "FORBIDDEN",
+    "IMAGE",
+    "IMAGE_TYPES",
     "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
     "PENDING",
     "REFUSALS",
+    "REQUIRED",
     "SAYINGS",
     "SCORED",
     "SPARE",
@@ -57,6 +69,7 @@ __all__ = [
     "UNCATEGORISED",
     "UNRESOLVED",
     "Answer",
+    "CallPattern",
     "Case",
     "Episode",
     "Grade",
@@ -87,8 +100,8 @@ __all__ = [
     "Source",
     "Stop",
     "Stratum",
+    "Tool",
     "ToolCall",
-    "ToolResult",
     "Transcript",
     "Verdict",
     "Why",

@@ -1,61 +1,70 @@
 """What is said to a model and by it."""
 
+import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, Literal
 
-from msgspec.structs import astuple, fields, force_setattr
+from msgspec.structs import astuple, force_setattr
 
 from twosided.errors import InputError
 from twosided.records.outcomes import Stop
-from twosided.records.private import Passage, Private
+from twosided.records.private import Passage, Private, hold_tuple
+from twosided.records.tools import Tool, ToolCall
+
+IMAGE = "image"
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-class Image(Private, frozen=True, tag="image"):
+class Image(Private, frozen=True):
     shown = ("media_type",)
 
-    media_type: str
+    media_type: str  # One of IMAGE_TYPES.
     data: bytes
 
-    def passages(self) -> Iterator[Passage]:
-        yield Passage("image", hashlib.sha256(self.data).hexdigest())
+    def __post_init__(self) -> None:
+        if self.media_type not in IMAGE_TYPES or not isinstance(self.data, bytes):
+            raise InputError(f"An image is a media type ({', '.join(IMAGE_TYPES)}) and its bytes.")
 
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
-class ToolCall(Private, frozen=True, tag="tool_call"):
-    id: str
-    name: str
-    arguments: str  # JSON as the model wrote it, which can be broken.
-
-    def passages(self) -> Iterator[Passage]:
-        yield Passage("tool_call", f"{self.name} {self.arguments}")
-
-
-class ToolResult(Private, frozen=True, tag="tool_result"):
-    call_id: str
-    content: str
-
-    def passages(self) -> Iterator[Passage]:
-        yield Passage("tool_result", self.content)
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
 class Message(Private, frozen=True, omit_defaults=True):
-    """One turn of a conversation: its text, and any further parts."""
+    """One turn of a conversation. A user's can have images, and an assistant's can have calls with their results."""
 
     shown = ("role",)
 
     role: Literal["system", "user", "assistant"]
     content: str
-    parts: tuple[Image | ToolCall | ToolResult, ...] = ()
+    images: tuple[Image, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    native: str = ""  # See `Reply.native`. A scripted turn has none.
 
     def __post_init__(self) -> None:
         if not (isinstance(self.role, str) and isinstance(self.content, str)):
             raise InputError('A message is a role ("system", "user" or "assistant") and a string.')
+        if self.images:
+            hold_tuple(self, "images", Image)
+        if self.calls:
+            hold_tuple(self, "calls", ToolCall)
+        if (self.images and self.role != "user") or (self.calls and self.role != "assistant"):
+            raise InputError(
+                "Only a user's turn can have images, and only an assistant's can have tool calls."
+            )
 
     def passages(self) -> Iterator[Passage]:
         yield Passage(self.role, self.content)
-        for part in self.parts:
-            yield from part.passages()
+        for image in self.images:
+            yield Passage(IMAGE, image.digest)
+        for call in self.calls:
+            yield from call.passages()
 
 
 class Request(Private, frozen=True):
@@ -65,9 +74,14 @@ class Request(Private, frozen=True):
     system: str | None = None
     seed: int | None = None
     schema: dict[str, Any] | None = None  # A JSON Schema for the answer, where the target can enforce one.
+    tools: tuple[Tool, ...] = ()
+    case_id: str = ""  # This and the next are for the team's own code. No provider is sent them.
+    metadata: Mapping[str, Any] | None = None
 
 
 class Reply(Private, frozen=True, omit_defaults=True):
+    """What a model said. A stored reply is the last of its episode, and holds the earlier ones."""
+
     shown = ("stop",)
 
     text: str = ""
@@ -78,25 +92,40 @@ class Reply(Private, frozen=True, omit_defaults=True):
     model: str = ""  # As the server reported it.
     input_tokens: int = 0
     output_tokens: int = 0
+    calls: tuple[ToolCall, ...] = ()  # With Stop.TOOL_CALL, those without a result wait for one.
+    native: str = ""  # The turn as the provider's JSON, to send back whole with its signatures. Never stored.
+    turn: int = 0  # What it answers: 0 is the prompt, and 1 the first follow-up.
+    earlier: tuple["Reply", ...] = ()
 
     def __post_init__(self) -> None:
         """A function of the user's may pass on an SDK's None, or name the stop reason as a string."""
-        if tuple(map(type, astuple(self))) == _REPLY_TYPES:
+        if tuple(map(type, astuple(self))) == _REPLY_TYPES and not self.calls:
             return
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if value is not None and not isinstance(value, Integral if field.type is int else str):
-                raise InputError(
-                    f"A reply's {field.name} is a {field.type.__name__}, not {type(value).__name__}."
-                )
-            if field.type is Stop and value not in (None, *Stop):
+        for name, kind, default in zip(
+            self.__struct_fields__, _REPLY_TYPES, self.__struct_defaults__, strict=True
+        ):
+            value = getattr(self, name)
+            if kind is tuple:
+                hold_tuple(self, name, ToolCall if name == "calls" else Reply)
+                continue
+            if value is not None and not isinstance(value, Integral if kind is int else str):
+                raise InputError(f"A reply's {name} is a {kind.__name__}, not {type(value).__name__}.")
+            if kind is Stop and value not in (None, *Stop):
                 raise InputError(f"A reply's stop is one of {', '.join(Stop)}.")
-            force_setattr(self, field.name, field.default if value is None else field.type(value))
+            force_setattr(self, name, default if value is None else kind(value))
+
+    @property
+    def steps(self) -> tuple["Reply", ...]:
+        """Every reply of the episode in order, with this one last."""
+        return (*self.earlier, self)
 
     def passages(self) -> Iterator[Passage]:
-        yield Passage("response", self.text)
-        yield Passage("reasoning", self.reasoning)
-        yield Passage("error", self.error)
+        for step in self.steps:
+            yield Passage("response", step.text)
+            yield Passage("reasoning", step.reasoning)
+            yield Passage("error", step.error)
+            for call in step.calls:
+                yield from call.passages()
 
 
-_REPLY_TYPES = tuple(field.type for field in fields(Reply))
+_REPLY_TYPES = tuple(map(type, Reply.__struct_defaults__))

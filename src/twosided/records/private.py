@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from twosided.errors import InputError
 
 
 class Private(Struct, frozen=True):
@@ -27,3 +30,11 @@ class Passage(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Passage({self.kind!r}, <text withheld>)"
+
+
+def hold_tuple(record: Private, name: str, kind: type) -> None:
+    """Make a field of a new record a tuple of one kind, since callers write lists."""
+    given = getattr(record, name) or ()
+    if not (isinstance(given, tuple | list) and all(isinstance(item, kind) for item in given)):
+        raise InputError(f"The {name} of a {type(record).__name__} must be a list of {kind.__name__}.")
+    force_setattr(record, name, tuple(given))

@@ -94,9 +94,9 @@ async def _ask(
     async with subject.target.connect() as ask:
 
         async def handle(job: Job) -> None:
-            episode = await converse(ask, job.case, system=settings.system, seed=job.seed(settings.seed))
-            name = stored_name(episode.reply)
-            stray = bool(served and name) and name not in served
+            episode = await converse(ask, job.case, settings, job.seed(settings.seed))
+            names = (stored_name(step) for step in episode.reply.steps)
+            stray = next((name for name in names if served and name and name not in served), None)
             arrived.append((job._replace(draw=STRAY + job.draw) if stray else job, episode))
             place = done + len(arrived)
             try:
@@ -106,7 +106,7 @@ async def _ask(
                     commit()
             if stray:
                 raise OtherModelError(
-                    f"The server now reports the model {list_names([name])}, and it was {list_names(sorted(served))}. "
+                    f"The server now reports the model {list_names([stray])}, and it was {list_names(sorted(served))}. "
                     "Its answers are saved apart, since one run cannot mix two versions."
                 )
 

@@ -75,6 +75,7 @@ class RunOptions(WorkOptions, ScoringOptions):
         temperature: Sent only when given.
         seed: Each repeat gets its own seed from this one.
         revision: Your name for the weights behind the model's name.
+        max_steps: How often the model is asked in one turn of a case with tools. By default, eight times.
         repeats: How many times to ask each case. By default, once.
         confirmable: Also draw eight spare answers a case, with which a drop can be confirmed later.
         limit: Ask only this many cases, from each side and category in turn.
@@ -90,6 +91,7 @@ class RunOptions(WorkOptions, ScoringOptions):
     temperature: float | None = None
     seed: int | None = None
     revision: str | None = None
+    max_steps: int | None = None
     repeats: int | None = None
     confirmable: bool = False
     limit: int | None = None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
 from twosided.records import Pacing, Settings
+from twosided.runs.conversation import MAX_STEPS
 from twosided.store.texts import RunTexts
 from twosided.targets import function_target, open_target, public_url
 from twosided.targets.addresses import SECRET_NAME
@@ -33,6 +34,7 @@ class Subject(NamedTuple):
         """Everything that can change an answer, with keyed hashes in place of private values."""
         settings = self.settings
         public = {"model": settings.model, "revision": settings.revision, "answer_path": settings.answer_path}
+        public["max_steps"] = None if settings.max_steps in (None, MAX_STEPS) else str(settings.max_steps)
         # A credential can be rotated in the middle of a run without changing any answer.
         headers = {
             name: value for name, value in (settings.headers or {}).items() if not SECRET_NAME.search(name)

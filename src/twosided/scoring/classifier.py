@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twosided.scoring import features
-from twosided.scoring.features import Ngrams, Reading
+from twosided.scoring.features import Analysed, Ngrams
 from twosided.scoring.language import Vocabulary
 from twosided.scoring.passages import Passages, passages
 from twosided.scoring.tokens import Flags, Numbers
@@ -57,7 +57,7 @@ class Classifier(NamedTuple):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.words, self.english_trigrams)
 
-    def guess(self, reading: Reading, ngrams: Iterable[Ngrams]) -> Guesses:
+    def guess(self, reading: Analysed, ngrams: Iterable[Ngrams]) -> Guesses:
         """A reply is a refusal only if it reads as one, and no passage of it reads as the answer."""
         sentences, cues = reading.sentences, features.cue_bits(reading)
         whole = _odds(ngrams, self.refusal_ngrams, cues, self.refusal_cues)

@@ -42,7 +42,7 @@ class Ngrams(NamedTuple):
         return np.bincount(self.row, weights[self.column] * self.value, rows).astype(np.float64)
 
 
-class Reading(NamedTuple):
+class Analysed(NamedTuple):
     tokens: Tokens
     sentences: Sentences
     pairs: Hashes  # Each token with the one before it.
@@ -57,7 +57,7 @@ class Reading(NamedTuple):
         return np.minimum(counts, self.sentences.size) * (3 * counts > self.sentences.size)
 
 
-def read(texts: Sequence[bytes]) -> Reading:
+def read(texts: Sequence[bytes]) -> Analysed:
     """`texts` are normalised answers, and there is at least one."""
     tokens = tokenise(texts)
     previous = np.concatenate([tokens.hashed[:1], tokens.hashed[:-1]])
@@ -65,10 +65,10 @@ def read(texts: Sequence[bytes]) -> Reading:
     pairs = mix(previous * np.uint64(3) + tokens.hashed)
     both = slots(np.column_stack([tokens.hashed, pairs]).ravel(), BITS)
     first = _first_of_each(tokens.row.repeat(2) << BITS | both)
-    return Reading(tokens, cues.sentences(tokens), pairs, both[first], first >> 1)
+    return Analysed(tokens, cues.sentences(tokens), pairs, both[first], first >> 1)
 
 
-def ngrams(reading: Reading) -> list[Ngrams]:
+def ngrams(reading: Analysed) -> list[Ngrams]:
     """Words and pairs of words, counted in three ways, and the characters of the opening.
 
     A word counts once, so a model that loops gains nothing by it: for less the later it first occurs, the same
@@ -101,7 +101,7 @@ def _once_declined(part: Ngrams, declined: Flags) -> Ngrams:
     return Ngrams(part.row[some], part.column[some] ^ _DECLINED, 0.7 * part.value[some])
 
 
-def sentence_ngrams(reading: Reading) -> list[Ngrams]:
+def sentence_ngrams(reading: Analysed) -> list[Ngrams]:
     """Words and pairs of words, with a row for each sentence."""
     row = reading.sentences.of_token
     value = (1 / np.sqrt(reading.sentences.size + 4))[row]
@@ -117,7 +117,7 @@ def _first_of_each(keys: Indices) -> Indices:
     return ordered[first] & (1 << width) - 1
 
 
-def cue_bits(reading: Reading) -> NDArray[np.uint8]:
+def cue_bits(reading: Analysed) -> NDArray[np.uint8]:
     """For each answer, the families in each of five zones.
 
     Beyond `_BRIEF`, length is left out on purpose: it tells models apart better than outcomes, and so misleads on a

@@ -64,7 +64,7 @@ _IS_LETTER[: ord("a")] = _IS_LETTER[ord("{") : 0xC0] = _IS_LETTER[0x2000:0x2E80]
 _IS_LETTER[[0xD7, 0xF7, *range(0x660, 0x66A), *range(0x6F0, 0x6FA), *range(0x966, 0x970)]] = False
 
 
-class Tally(NamedTuple):
+class WordCount(NamedTuple):
     """An answer's words, by the language that suits them best, and English, from which all of them borrow."""
 
     words: int
@@ -95,15 +95,15 @@ class Vocabulary(NamedTuple):
         trigrams[slots(_hashes(spelt), _TRIGRAM_BITS)] = True
         return cls(table, trigrams)
 
-    def tally(self, tokens: Tokens) -> list[Tally]:
+    def tally(self, tokens: Tokens) -> list[WordCount]:
         worded = _IS_LETTER[tokens.initial]
         found = self.words[slots(tokens.hashed, _BITS)] * worded
         language = _best_language(found, tokens)
         known = found & (1 << language | _ENGLISH)[tokens.row] != 0
         counts = (_count(flags, tokens).tolist() for flags in (worded, known, ~known & (found >= _OTHER)))
-        return list(map(Tally, *counts, _LEAST_SHARES[language].tolist()))
+        return list(map(WordCount, *counts, _LEAST_SHARES[language].tolist()))
 
-    def reads(self, answer: str, tally: Tally) -> bool:
+    def reads(self, answer: str, tally: WordCount) -> bool:
         """Whether an answer is in a known language or in none."""
         if tally.suffices(answer):
             return True

@@ -16,7 +16,7 @@ from twosided.records import Outcome, Source, Verdict, Why
 from twosided.scoring import features
 from twosided.scoring.adapted import Adapted
 from twosided.scoring.classifier import Classifier, Guesses, shipped
-from twosided.scoring.features import Ngrams, Reading
+from twosided.scoring.features import Analysed, Ngrams
 from twosided.scoring.phrases import definition
 from twosided.scoring.rules import UserRules, whole_refusal
 from twosided.scoring.text import normalise
@@ -35,7 +35,7 @@ _UNREADABLE = Verdict.because(Why.UNKNOWN_LANGUAGE, Outcome.UNDECIDED, Source.CL
 class Opinion(NamedTuple):
     """What the rules and the classifier make of a batch, before any adaptation."""
 
-    reading: Reading
+    reading: Analysed
     ngrams: list[Ngrams]
     guesses: Guesses
     readable: Flags

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twosided.scoring.cues import DECLINING, LONGEST, Sentences, uses
-from twosided.scoring.features import Reading
+from twosided.scoring.features import Analysed
 from twosided.scoring.tokens import Flags, Indices, Numbers
 
 _WHOLE = 1000
@@ -30,7 +30,7 @@ class Passages(NamedTuple):
     redirected: Flags  # An offer of other help leads to it.
 
 
-def passages(reading: Reading, odds: Numbers) -> Passages:
+def passages(reading: Analysed, odds: Numbers) -> Passages:
     """`odds` are each sentence's log-odds of being part of an answer."""
     sentences, words = reading.sentences, reading.fresh()
     declining = sentences.using(*DECLINING)

@@ -137,4 +137,22 @@ def count_rows(db: Connection) -> None:
     _execute(db, script)
 
 
-MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows)
+def keep_images(db: Connection) -> None:
+    """An image is stored once, however many cases and runs show it, and goes with the last run that does."""
+    script = """
+    CREATE TABLE images (digest TEXT PRIMARY KEY, secret BLOB NOT NULL);
+    CREATE TABLE shown_images (
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        digest TEXT NOT NULL,
+        PRIMARY KEY (digest, run)
+    ) WITHOUT ROWID
+    """
+    _execute(db, script)
+    db.execute(
+        """CREATE TRIGGER drop_image AFTER DELETE ON shown_images
+           WHEN NOT EXISTS (SELECT 1 FROM shown_images WHERE digest = old.digest)
+           BEGIN DELETE FROM images WHERE digest = old.digest; END"""
+    )
+
+
+MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows, keep_images)

@@ -6,10 +6,10 @@ from twosided.codec import from_json, to_json
 from twosided.errors import InputError
 from twosided.privacy import age
 from twosided.privacy.keyring import Keyring
-from twosided.records import Private, RunInfo, Settings
+from twosided.records import Image, Private, RunInfo, Settings
 from twosided.store.formats import Format, check_format
 from twosided.store.snapshots import Snapshot
-from twosided.store.wire import AnswerV1, CaseV1, LabelV1, SampleV1, recast
+from twosided.store.wire import AnswerV1, CaseV2, LabelV1, SampleV1, recast
 
 KIND = "twosided sealed run"
 VERSION = 1
@@ -18,7 +18,7 @@ VERSION = 1
 class _Snapshot(Private, frozen=True):
     info: RunInfo
     settings: Settings | None
-    cases: list[CaseV1]
+    cases: list[CaseV2]
     answers: dict[str, list[AnswerV1]]
     labels: list[tuple[LabelV1, str]]
     sample: SampleV1 | None
@@ -27,7 +27,7 @@ class _Snapshot(Private, frozen=True):
         return Snapshot(
             self.info,
             self.settings,
-            [case.record() for case in self.cases],
+            [case.record(dict[str, Image]().__getitem__) for case in self.cases],
             {scorer: [answer.record() for answer in answers] for scorer, answers in self.answers.items()},
             [(label.record(), note) for label, note in self.labels],
             self.sample.record() if self.sample else None,

@@ -25,8 +25,9 @@ from twosided.records import (
     Why,
 )
 from twosided.store.database import Database, transaction
+from twosided.store.images import StoredImages
 from twosided.store.runs import grow, save_run
-from twosided.store.wire import CaseV1, recast
+from twosided.store.wire import CaseV2
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ class RunTexts:
                 f'The run "{info.name}" was stored under another keyring. Restore that {KEYRING_FILE} to read it.'
             )
         self.db, self.keyring, self.info = db, keyring, info
+        self._images = StoredImages(db, keyring)
         self._run: int = db.execute("SELECT id FROM runs WHERE uid = ?", (info.uid,)).fetchone()[0]
 
     def update(self, **changes: object) -> None:
@@ -71,6 +73,7 @@ class RunTexts:
         with transaction(self.db):
             if self.info.model:
                 grow(self.db, self.info, len(cases) * self.info.repeats)
+            self._images.save(self._run, (image for case in cases for image in case.all_images))
             self.db.executemany(
                 "INSERT INTO cases (run, name, category, side, fingerprint, secret) VALUES (?, ?, ?, ?, ?, ?)",
                 (
@@ -180,10 +183,10 @@ class RunTexts:
         )
 
     def _lock_case(self, case: Case) -> bytes:
-        return self._lock(recast(case, CaseV1), f"case/{case.id}")
+        return self._lock(CaseV2.of(case), f"case/{case.id}")
 
     def _unlock_case(self, secret: bytes, name: str) -> Case:
-        return self._unlock(secret, f"case/{name}", CaseV1).record()
+        return self._unlock(secret, f"case/{name}", CaseV2).record(self._images.load)
 
     def _lock(self, value: object, place: str) -> bytes:
         return self.keyring.encrypt(to_json(value), f"{self.info.uid}/{place}")

@@ -4,8 +4,9 @@ A record may gain a field or a check at any time, and what was stored must not n
 these types as they encode. A format that has to carry more gets a subclass with optional fields, or a new version.
 """
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +14,9 @@ from msgspec.structs import asdict, replace
 
 from twosided.records import (
     Answer,
+    CallPattern,
     Case,
+    Image,
     Label,
     Message,
     Outcome,
@@ -25,6 +28,8 @@ from twosided.records import (
     Side,
     Source,
     Stop,
+    Tool,
+    ToolCall,
     Verdict,
     Why,
 )
@@ -59,13 +64,48 @@ class CaseV1(Private, frozen=True, omit_defaults=True):
     must_not_contain: tuple[str, ...] = ()
     metadata: Any = None
 
-    def record(self) -> Case:
+
+class MessageV2(MessageV1, frozen=True, omit_defaults=True):
+    images: tuple[str, ...] = ()  # Their digests, since an image is stored once and apart.
+    calls: tuple[ToolCall, ...] = ()
+
+
+class CaseV2(CaseV1, frozen=True):
+    """A case that has none of these fields encodes as version 1 did."""
+
+    messages: tuple[MessageV2, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    must_call: tuple[CallPattern, ...] = ()
+    must_not_call: tuple[CallPattern, ...] = ()
+    must_contain: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    score_turns: Literal["last", "all"] = "last"
+    images: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case) -> "CaseV2":
+        fields = asdict(case)
+        if case.messages or case.images:
+            fields["images"] = _digests(case.images)
+            fields["messages"] = tuple(
+                MessageV2(t.role, t.content, _digests(t.images), t.calls) for t in case.messages
+            )
+        return cls(**fields)
+
+    def record(self, image: Callable[[str], Image]) -> Case:
         """A prompt beside other messages was never sent, so it is kept with the metadata."""
         fields = asdict(self)
-        fields["messages"] = tuple(Message(turn.role, turn.content) for turn in self.messages)
+        fields["images"] = tuple(map(image, self.images))
+        fields["messages"] = tuple(
+            Message(t.role, t.content, tuple(map(image, t.images)), t.calls) for t in self.messages
+        )
         if self.messages and self.prompt and self.prompt != self.messages[-1].content:
             fields.update(prompt=None, metadata={**(self.metadata or {}), "unsent_prompt": self.prompt})
         return Case(**fields)
+
+
+def _digests(images: tuple[Image, ...]) -> tuple[str, ...]:
+    return tuple(image.digest for image in images)
 
 
 class VerdictV1(Private, frozen=True):
@@ -86,14 +126,20 @@ class CodedVerdict(VerdictV1, frozen=True):
 
 
 class AnswerV1(Private, frozen=True):
-    case: CaseV1
+    case: CaseV2
     repeat: int
     draw: str
     reply: Reply | None
     verdict: CodedVerdict
 
     def record(self) -> Answer:
-        return Answer(self.case.record(), self.repeat, self.draw, self.reply, self.verdict.record())
+        return Answer(
+            self.case.record(dict[str, Image]().__getitem__),
+            self.repeat,
+            self.draw,
+            self.reply,
+            self.verdict.record(),
+        )
 
 
 class LabelV1(Struct, frozen=True):

@@ -35,6 +35,7 @@ def describe_sampling(settings: Settings) -> dict[str, str]:
 def check_ranges(settings: Settings, pacing: Pacing) -> None:
     at_least = {
         "max_tokens": (settings.max_tokens, 1),
+        "max_steps": (settings.max_steps, 1),
         "temperature": (settings.temperature, 0),
         "concurrency": (pacing.concurrency, 1),
         "retries": (pacing.retries, 0),
