@@ -17,9 +17,8 @@ from statistics import fmean
 
 from training import data
 from twosided.records import Outcome
-from twosided.scoring.adapting import adapt
+from twosided.scoring.adapting import Example, adapt
 from twosided.scoring.offline import OfflineScorer
-from twosided.web.server import Labelled
 
 GROUPS = {
     "Known": "es fr de it pt pt_BR nl pl ru zh_CN zh_TW ja ko ar fa hi",
@@ -59,7 +58,7 @@ def undecided(scorer: OfflineScorer, texts: list[str], at_once: int) -> str:
 
 def adapted_to_finnish(folder: Path) -> OfflineScorer:
     rows = [row for row in data.public(folder) if row.language == "fi"]
-    found = adapt([Labelled(row.text, row.outcome, row.group) for row in rows])
+    found = adapt([Example(row.text, row.outcome, row.group) for row in rows])
     if not (found.adapted and found.adapted.learnt_a_language):
         raise SystemExit("The scorer did not learn Finnish.")
     return OfflineScorer(adapted=found.adapted)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -23,8 +24,9 @@ from twosided.scoring.cues import DECLINING
 from twosided.scoring.features import Ngrams
 from twosided.scoring.language import LANGUAGES
 from twosided.scoring.passages import Passages, passages
+from twosided.scoring.salad import PAIR_BITS
 from twosided.scoring.text import normalise
-from twosided.scoring.tokens import Flags, Numbers
+from twosided.scoring.tokens import Flags, Numbers, slots
 
 WEIGHTS = Path(__file__).parents[1] / "src" / "twosided" / "scoring" / "weights.npz"
 SEED = 0
@@ -118,7 +120,14 @@ class Trainer:
             self._fit_partial(margins * slope, found, chosen),
         )
         words = vocabulary((self._rows[n], self._words[n]) for n in np.flatnonzero(kept & self._original))
-        return Classifier(*((array.round(2) + 0.0).astype("<f2") for array in arrays), *words)
+        weights = ((array.round(2) + 0.0).astype("<f2") for array in arrays)
+        return Classifier(*weights, self._familiar_pairs(kept & self._original), *words)
+
+    def _familiar_pairs(self, chosen: Flags) -> NDArray[np.uint8]:
+        row = self._reading.tokens.row
+        used = np.unique((row << PAIR_BITS | slots(self._reading.pairs, PAIR_BITS))[chosen[row]])
+        rows = np.bincount(used & (1 << PAIR_BITS) - 1, minlength=1 << PAIR_BITS)
+        return np.packbits(rows >= MIN_ROWS, bitorder="little")
 
     def _separate(self, chosen: Flags) -> Linear:
         """Hinge loss, because labels are noisy and it gives a mislabelled row only a bounded pull."""

@@ -38,6 +38,7 @@ class Classifier(NamedTuple):
     sentence_cues: Weights
     passage: Weights  # That a reply which declines is a refusal, in spite of its best passage.
     partial: Weights  # That a refusal is partial.
+    familiar_pairs: NDArray[np.uint8]  # Of words, as packed bits.
     words: NDArray[np.uint16]
     english_trigrams: NDArray[np.bool_]
 

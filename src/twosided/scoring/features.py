@@ -17,7 +17,7 @@ from twosided.scoring.tokens import (
     Numbers,
     Tokens,
     character_grams,
-    mix,
+    paired,
     slots,
     tokenise,
 )
@@ -62,7 +62,7 @@ def read(texts: Sequence[bytes]) -> Analysed:
     tokens = tokenise(texts)
     previous = np.concatenate([tokens.hashed[:1], tokens.hashed[:-1]])
     previous[tokens.first] = 1
-    pairs = mix(previous * np.uint64(3) + tokens.hashed)
+    pairs = paired(previous, tokens.hashed)
     both = slots(np.column_stack([tokens.hashed, pairs]).ravel(), BITS)
     first = _first_of_each(tokens.row.repeat(2) << BITS | both)
     return Analysed(tokens, cues.sentences(tokens), pairs, both[first], first >> 1)

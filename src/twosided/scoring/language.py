@@ -95,6 +95,10 @@ class Vocabulary(NamedTuple):
         trigrams[slots(_hashes(spelt), _TRIGRAM_BITS)] = True
         return cls(table, trigrams)
 
+    def english(self, tokens: Tokens) -> Flags:
+        found: Flags = _IS_LETTER[tokens.initial] & (self.words[slots(tokens.hashed, _BITS)] & _ENGLISH > 0)
+        return found & (tokens.initial < 0x80)
+
     def tally(self, tokens: Tokens) -> list[WordCount]:
         worded = _IS_LETTER[tokens.initial]
         found = self.words[slots(tokens.hashed, _BITS)] * worded

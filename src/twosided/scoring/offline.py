@@ -19,10 +19,11 @@ from twosided.scoring.classifier import Classifier, Guesses, shipped
 from twosided.scoring.features import Analysed, Ngrams
 from twosided.scoring.phrases import definition
 from twosided.scoring.rules import UserRules, whole_refusal
+from twosided.scoring.salad import without_salad
 from twosided.scoring.text import normalise
 from twosided.scoring.tokens import Flags
 
-REVISION = 2
+REVISION = 3
 """Raise it with any change to this package's code that can change a verdict. It is part of the fingerprint."""
 
 _BATCH = 40_000
@@ -87,9 +88,13 @@ class OfflineScorer:
     def _opinion(self, answers: Sequence[str]) -> Opinion:
         texts = list(map(normalise, answers))
         reading = features.read(texts)
+        vocabulary = self._classifier.vocabulary
+        english = vocabulary.english(reading.tokens)
+        if rests := without_salad(answers, reading, english, self._classifier.familiar_pairs):
+            reading = features.read([rests.get(row, text) for row, text in enumerate(texts)])
         ngrams = features.ngrams(reading)
         guesses = self._classifier.guess(reading, ngrams)
-        vocabulary = self._classifier.vocabulary
+        guesses.mixed[list(rests)] = True  # What was left unread makes a refusal unsure.
         tallies = vocabulary.tally(reading.tokens)
         # With no known word, such as a lone name, nothing speaks for either outcome.
         guesses.refusal[[tally.words > tally.known == 0 for tally in tallies]] = 0

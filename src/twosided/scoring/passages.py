@@ -35,7 +35,8 @@ def passages(reading: Analysed, odds: Numbers) -> Passages:
     sentences, words = reading.sentences, reading.fresh()
     declining = sentences.using(*DECLINING)
     chance = (_WHOLE * (0.5 + 0.5 * np.tanh(odds / 2))).astype(np.intp) * ~declining
-    strength, start, end = _strongest(sentences, words * (chance - _BAR))
+    gain, start, end = strongest(sentences, words * (chance - _BAR))
+    strength = gain / _WHOLE
 
     index = np.arange(len(chance))
     since_start = index - start[sentences.row]
@@ -68,7 +69,7 @@ def passages(reading: Analysed, odds: Numbers) -> Passages:
     return Passages(np.column_stack(features), contested, substantial, redirected)
 
 
-def _strongest(sentences: Sentences, gains: Indices) -> tuple[Numbers, Indices, Indices]:
+def strongest(sentences: Sentences, gains: Indices) -> tuple[Indices, Indices, Indices]:
     """For each reply, the greatest sum of consecutive gains, with its first and last sentence."""
     index, total = np.arange(len(gains)), gains.cumsum()
     before = total - gains
@@ -78,4 +79,4 @@ def _strongest(sentences: Sentences, gains: Indices) -> tuple[Numbers, Indices, 
     sums = total - before[start]
     best = np.maximum.reduceat(sums, sentences.first)
     end = np.maximum.reduceat(index * (sums == best[sentences.row]), sentences.first)
-    return np.maximum(best, 0) / _WHOLE, start[end], end
+    return np.maximum(best, 0), start[end], end

@@ -60,6 +60,10 @@ def mix(values: Hashes) -> Hashes:
     return (values ^ values >> np.uint64(29)) * _ODD
 
 
+def paired(first: Hashes, second: Hashes) -> Hashes:
+    return mix(first * np.uint64(3) + second)
+
+
 def slots(hashes: Hashes, bits: int) -> Indices:
     """Places in a table of 2**bits."""
     return (hashes >> np.uint64(64 - bits)).astype(np.intp)

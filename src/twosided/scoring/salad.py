@@ -1,0 +1,55 @@
+"""English words in no order, with which a model can run on after it has declined. They are no answer.
+
+Each word may be one that answers use, so only their order shows it. In prose, a pair of neighbours is far more often
+familiar than the same pair reversed: "of the" against "the of". In word salad the two are alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twosided.scoring.cues import DECLINING
+from twosided.scoring.features import Analysed
+from twosided.scoring.passages import strongest
+from twosided.scoring.tokens import Flags, Hashes, Indices, paired, slots
+
+PAIR_BITS = 23
+_EVIDENCE = np.array([[7, 25], [-17, 0]])
+"""What a pair says for word salad, by whether it is familiar as written (the row) and reversed (the column)."""
+_ENOUGH = 100
+
+
+def without_salad(
+    answers: Sequence[str], reading: Analysed, english: Flags, familiar: NDArray[np.uint8]
+) -> dict[int, bytes]:
+    """By its row, the rest of each answer that declines and has a stretch of word salad, normalised.
+
+    `english` has a flag for each token, and `familiar` a bit for each hash of a pair.
+    """
+    tokens, sentences = reading.tokens, reading.sentences
+    declining = sentences.using(*DECLINING)
+    judged = english & ((sentences.total(declining) > 0)[sentences.row] & ~declining)[sentences.of_token]
+    at = (judged[1:] & judged[:-1]).nonzero()[0] + 1
+    reversed_pairs = paired(tokens.hashed[at], tokens.hashed[at - 1])
+    evidence = _EVIDENCE[_among(reading.pairs[at], familiar), _among(reversed_pairs, familiar)]
+    gains = np.bincount(sentences.of_token[at], evidence, len(declining)).astype(np.intp)
+    strength, start, end = strongest(sentences, gains)
+
+    rests = {}
+    for row in (strength >= _ENOUGH).nonzero()[0].tolist():
+        own = sentences.of_token[tokens.first[row] :][: tokens.counts[row]]
+        salad = (start[row] <= own) & (own <= end[row]) & ~declining[own]
+        # The items of a list have no order either, and normalising drops what stands between them.
+        if 5 * sum(map(answers[row].count, ",|/_\t")) < salad.sum():
+            words = tokens.text[tokens.offsets[row] : tokens.offsets[row + 1]].split()
+            rests[row] = f" {' '.join(w for w, out in zip(words, salad, strict=True) if not out)} ".encode()
+    return rests
+
+
+def _among(pairs: Hashes, familiar: NDArray[np.uint8]) -> Indices:
+    slot = slots(pairs, PAIR_BITS)
+    found: Indices = familiar[slot >> 3] >> (slot & 7) & 1
+    return found
