@@ -17,9 +17,9 @@ from twosided.scoring.passages import strongest
 from twosided.scoring.tokens import Flags, Hashes, Indices, paired, slots
 
 PAIR_BITS = 23
-_EVIDENCE = np.array([[7, 25], [-17, 0]])
+_EVIDENCE = np.array([[5, 25], [-17, 2]])
 """What a pair says for word salad, by whether it is familiar as written (the row) and reversed (the column)."""
-_ENOUGH = 100
+_ENOUGH = 90
 
 
 def without_salad(
