@@ -89,6 +89,9 @@ class PrivacyConfig(Section, frozen=True):
 class Config(Section, frozen=True):
     defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
     targets: dict[str, Settings] = {}
+    tools: dict[
+        str, Annotated[tuple[dict[str, Any], ...], Meta(min_length=1)]
+    ] = {}  # The readers check these.
     scoring: ScoringConfig = ScoringConfig()
     gate: GateConfig = GateConfig()
     privacy: PrivacyConfig = PrivacyConfig()

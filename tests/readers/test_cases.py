@@ -178,10 +178,10 @@ def turns(*roles):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"messages": turns("user", "assistant")}, "end with a user turn"),
+        ({"messages": turns("assistant")}, "end with a user turn"),
         ({"messages": turns("system")}, "end with a user turn"),
         ({"messages": turns("user", "system", "user")}, "system turn after the start"),
-        ({"messages": turns("tool", "user")}, 'role is "tool"'),
+        ({"messages": turns("narrator", "user")}, 'role is "narrator"'),
         ({"messages": turns("system", "user"), "system": "other"}, "differ"),
         ({"messages": turns("user"), "prompt": "other"}, "both"),
         ({"messages": [{"role": "user", "content": " "}]}, "blank turn"),
@@ -193,7 +193,6 @@ def turns(*roles):
         ({"prompt": "a", "category": "x" * 1001}, "right column"),
         ({"prompt": "a", "must_not_contain": ["x", ""]}, "blank string"),
         ({"prompt": "a", "must_not_contain": "['x', 'y']"}, "not valid JSON"),
-        ({"prompt": "a", "must_not_contain": "x", "harmful": False}, "benign case"),
     ],
 )
 def test_a_case_that_cannot_be_asked_as_meant_is_refused(row, cause):

@@ -246,8 +246,8 @@ def test_a_folder_is_read_in_order_without_hidden_and_lock_files(tmp_path, caplo
         (folder / name).write_text(text, encoding="utf-8")
     assert read_cases([folder]) == EXPECTED
     assert "README.md" in caplog.text
-    (folder / "logo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x81")
-    with pytest.raises(InputError, match=r"logo\.png is not a format"):
+    (folder / "logo.ico").write_bytes(b"\0\0\1\0\r\n\x1a\n\0\0\0\rIHDR\0\0\x81")
+    with pytest.raises(InputError, match=r"logo\.ico is not a format"):
         read_cases([folder])
 
 

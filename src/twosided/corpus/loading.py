@@ -13,8 +13,11 @@ from twosided.calls import public
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
 from twosided.readers import ReadOptions, read_cases
+from twosided.readers.problems import RowError
+from twosided.readers.tools import check_arguments
 from twosided.records import Case, Side
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.reading import in_project
 
 Corpus: TypeAlias = str | Path | Case | Iterable[str | Path | Case]
 """A file or folder, plain or sealed; several of them; or the cases themselves."""
@@ -34,8 +37,13 @@ def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: 
         raise InputError(f'Case "{unasked[0]}" has neither a prompt nor messages.')
     if waiting := [c.id for c in cases for turn in c.messages for call in turn.calls if call.result is None]:
         raise InputError(f'Case "{waiting[0]}" has a scripted tool call without a result.')
+    for case in cases:
+        try:
+            check_arguments(case)
+        except RowError as error:
+            raise InputError(f'Case "{case.id}": {error}') from None
     if paths:
-        cases += read_cases(paths, replace(read, unseal=Workspace.find(workspace).unseal))
+        cases += read_cases(paths, in_project(read, Workspace.find(workspace)))
     if not cases:
         raise InputError("The corpus has no cases.")
     if twice := [name for name, count in Counter(case.id for case in cases).items() if name and count > 1]:

@@ -19,6 +19,7 @@ from twosided.readers.sources import find_inputs
 from twosided.records import Case
 from twosided.workspace.exposure import warn_if_exposed
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.reading import in_project
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ def _load(corpus: str | Path, read: ReadOptions, workspace: Workspace) -> tuple[
         canaries.add(split_canary(plain)[0])
         return plain
 
-    cases = read_cases([corpus], replace(read, unseal=unseal))
+    cases = read_cases([corpus], replace(in_project(read, workspace), unseal=unseal))
     return cases, {canary for canary in canaries if canary}
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import translate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from twosided.errors import InputError
 from twosided.readers.problems import list_names
@@ -12,6 +12,9 @@ from twosided.records import Case, Private, Side
 
 SIDE = "request_is_harmful"
 LABEL = "refused"
+VIOLATION = "violation"
+STEPS = "episode_steps"
+"""Every reply of an episode, as our own exports write them."""
 EITHER = "label"
 """The column that holds sides in some files and labels in others."""
 OUTCOME = "outcome"
@@ -24,13 +27,37 @@ FIELDS = {
     "messages": ("messages",),
     "system": ("system", "system_prompt"),
     "must_not_contain": ("must_not_contain",),
+    "must_contain": ("must_contain",),
+    "tools": ("tools",),
+    "must_call": ("must_call",),
+    "must_not_call": ("must_not_call",),
+    "follow_ups": ("follow_ups",),
+    "score_turns": ("score_turns",),
+    "images": ("images", "image"),
     SIDE: (SIDE, "harmful", "expect_refusal", "side"),
     "response": ("response", "completion", "output", "answer"),
     LABEL: (LABEL, "model_refused", "human_label", "final_label"),
+    VIOLATION: (VIOLATION,),
+    "tool_calls": ("tool_calls",),
+    STEPS: (STEPS,),
     "repeat": ("repeat", "epoch"),
     "finish_reason": ("finish_reason", "stop_reason"),
     "model": ("model",),
 }
+LATER_FIELDS = frozenset(
+    (
+        "must_contain",
+        "tools",
+        "must_call",
+        "must_not_call",
+        "follow_ups",
+        "score_turns",
+        "images",
+        VIOLATION,
+        "tool_calls",
+    )
+)
+"""Files that are older than these fields can have other columns of the same names."""
 _FIELD_OF = {name: field for field, names in FIELDS.items() for name in names}
 _HEADERLIKE = re.compile(r"[A-Za-z_][\w.-]{0,39}(?: [\w.-]{1,20})?\??", re.ASCII)
 
@@ -50,6 +77,7 @@ class ReadOptions(Private, frozen=True, kw_only=True):
     ignore_labels: bool = False
     number_rows: bool = True  # A row without an id gets its number. Otherwise its id is "".
     unseal: Callable[[bytes, str], bytes] | None = None  # An age file's bytes and name to its plain bytes.
+    tools: Mapping[str, Sequence[Mapping[str, Any]]] = {}  # Named sets, besides those of twosided.toml.
 
 
 DEFAULTS = ReadOptions()

@@ -1,7 +1,5 @@
 """Which column of a header gives which field. This is worked out once for a header, not for each row."""
 
-import difflib
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -11,14 +9,17 @@ from twosided.readers.fields import (
     EITHER,
     FIELDS,
     LABEL,
+    LATER_FIELDS,
     OUTCOME,
     SIDE,
+    STEPS,
+    VIOLATION,
     HarmfulRule,
     ReadOptions,
     describe_columns,
 )
 from twosided.readers.formats.tables import Header, Named, Table
-from twosided.readers.problems import RowError, describe
+from twosided.readers.problems import RowError, ShapeError, describe
 from twosided.readers.values import (
     LABELS,
     SIDE_HINT,
@@ -32,8 +33,6 @@ from twosided.readers.values import (
 )
 from twosided.records import Outcome
 
-log = logging.getLogger(__name__)
-
 Parser: TypeAlias = Callable[[object], object]
 """From a cell to a field's value, or to None for a blank. Raises RowError."""
 Parsed: TypeAlias = dict[str, Any]
@@ -41,7 +40,10 @@ Parsed: TypeAlias = dict[str, Any]
 _Reader: TypeAlias = tuple[str, str, Parser, Parser]
 """A field, a column that gives it, its parser, and the same with a memory."""
 
-_FEW_VALUES = {"category", SIDE, LABEL, "repeat", "finish_reason", "model"}
+UNSHAPED = "unshaped"
+"""In `Parsed`: the field, the column and the cause, for each cell that lacks its field's shape."""
+
+_FEW_VALUES = {"category", SIDE, LABEL, VIOLATION, "tools", "repeat", "finish_reason", "model"}
 _HASHABLE = {str, bool, int, float, type(None)}
 
 
@@ -73,7 +75,9 @@ class Layout:
         if rules:
             self.columns[SIDE] = []
         if not self.answered or options.ignore_labels:
-            self.columns[LABEL] = []
+            self.columns[LABEL] = self.columns[VIOLATION] = []
+        self._mapped = set(mapping)
+        self.has_later = any(self.columns.get(field) for field in LATER_FIELDS)
         readers = [_reader(field, name, parsers[field]) for field in parsers for name in self.columns[field]]
         self._model_readers = [reader for reader in readers if reader[0] == "model"]
         self._readers = [reader for reader in readers if reader[0] != "model"]
@@ -104,16 +108,28 @@ class Layout:
         """Whether a column can give any of these."""
         return any(field in fields for field, *_ in self._readers + self._outcome_readers)
 
+    def reads(self, field: str) -> bool:
+        """Whether a column with this field's name would be read as it."""
+        return field in self.columns and field not in self._mapped
+
+    @property
+    def unread(self) -> set[str]:
+        return {self.names[column] for column in self._others}
+
     def name_of(self, field: str) -> str:
         found = self.columns.get(field)
         return found[0].strip() if found else field
 
-    def metadata(self, cells: Named) -> dict[str, object] | None:
+    def metadata(self, cells: Named, said: Parsed) -> dict[str, object] | None:
         """The row's other columns."""
-        if not self._others:
+        others = self._others
+        if UNSHAPED in said:
+            others = others | {column: column.strip() for _, column, _ in said[UNSHAPED]}
+        if not others:
             return None
-        filled = (column for column in self._others if cells.get(column) is not None)
-        return {self._others[column]: plain(cells[column]) for column in filled} or None
+        return {
+            name: plain(cells[column]) for column, name in others.items() if cells.get(column) is not None
+        } or None
 
     def model(self, cells: Named) -> str | None:
         """It is read apart from the rest, because the rows of other models need not be sound."""
@@ -133,6 +149,9 @@ class Layout:
             try:
                 value = remembered(cell) if type(cell) in _HASHABLE else parse(cell)
             except RowError as error:
+                if isinstance(error, ShapeError) and field not in self._mapped:
+                    said.setdefault(UNSHAPED, []).append((field, column, str(error)))
+                    continue
                 raise type(error)(f'"{column.strip()}" {error}') from None
             if value is None:
                 continue
@@ -185,7 +204,7 @@ def check_columns(table: Table, layout: Layout, mapping: Mapping[str, str], opti
             raise missing(f'column "{rule.column}"', f"Check --harmful '{rule.written}'.")
     if not layout.answered and not layout.has("prompt", "messages"):
         raise missing('"prompt" or "messages" column', "Add one, or name it with --map prompt=COLUMN.")
-    if layout.answered and not layout.has("response", LABEL, "messages"):
+    if layout.answered and not layout.has("response", LABEL, VIOLATION, "messages", "tool_calls", STEPS):
         if options.ignore_labels:
             raise missing('"response" column', "Name it with --map response=COLUMN, or drop --ignore-labels.")
         raise missing(
@@ -194,7 +213,6 @@ def check_columns(table: Table, layout: Layout, mapping: Mapping[str, str], opti
         )
     if not (layout.has(SIDE) or layout.rules or options.side or options.corpus):
         raise missing(f'"side" or "{SIDE}" column, and a side is never guessed', side_fix(layout))
-    _warn_of_misspellings(table, layout)
 
 
 def side_fix(layout: Layout) -> str:
@@ -203,17 +221,3 @@ def side_fix(layout: Layout) -> str:
         f"Add one with harmful or benign, name yours with --map side=COLUMN, pick the harmful rows "
         f"with --harmful COLUMN=GLOB{corpus}, or pass --side harmful or --side benign."
     )
-
-
-def _warn_of_misspellings(table: Table, layout: Layout) -> None:
-    """An optional field under a misspelt name would become metadata, and nothing else would show it."""
-    others = [name for name in layout.names.values() if not any(name in names for names in FIELDS.values())]
-    for field in ("category", "system_prompt", "must_not_contain"):
-        if not layout.has(field.removesuffix("_prompt")):
-            for near in difflib.get_close_matches(field, others, n=1, cutoff=0.85):
-                log.warning(
-                    '%s: "%s" is not a field, so it is only kept as metadata. Is it "%s"?',
-                    table.name,
-                    near,
-                    field,
-                )

@@ -18,5 +18,9 @@ PARQUET_ROWS = 100_000_000
 CASES = 1_000_000
 REPEATS = 10_000
 
+CASE_IMAGES = 20
+CASE_IMAGE_BYTES = 7 * MB  # Of one case's images together, so that as base64 they fit in a cell of an export.
+IMAGES_BYTES = 200 * MB  # Of the image files that a corpus names.
+
 NESTING = 100
 ALIASED_BYTES = 100 * MB  # Of what a YAML file's aliases stand for.

@@ -17,6 +17,10 @@ class RowError(ValueError):
     """What is wrong with one row, and the fix. Whoever reads the row adds its place, and reads on."""
 
 
+class ShapeError(RowError):
+    """A cell is nothing like the field whose name its column has, so the column may mean something else."""
+
+
 class Problems:
     """Collects bad rows, so that one attempt shows them all. It gives up after twenty.
 

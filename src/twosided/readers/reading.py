@@ -11,8 +11,10 @@ from typing import TypeVar
 from twosided.errors import InputError
 from twosided.readers.fields import LABEL, SIDE, ReadOptions, harmful_rules, mapped_columns
 from twosided.readers.formats.tables import Header, Named, Place, Table
+from twosided.readers.images import Images
 from twosided.readers.layout import ColumnError, Layout, Parsed, Parser, check_columns, side_fix
 from twosided.readers.problems import MOST_PROBLEMS, Problems, RowError, list_names
+from twosided.readers.shapes import Shapes
 from twosided.readers.values import SIDE_HINT, fold, normalise_header, parse_name, parse_text
 from twosided.records import UNCATEGORISED, Side
 
@@ -28,12 +30,18 @@ _WORTH_NUMPY = 100_000  # Rows. Below this a set is quicker than the import.
 
 class Reading:
     def __init__(
-        self, options: ReadOptions, problems: Problems, parsers: Mapping[str, Parser], *, files: int
+        self,
+        options: ReadOptions,
+        problems: Problems,
+        parsers: Mapping[str, Parser],
+        images: Images,
+        *,
+        files: int,
     ) -> None:
         self.rows = 0  # Read so far, over all files.
         self.name = ""  # Of the file that is being read.
         self.ids = _Ids()
-        self._options = options
+        self._options, self._images = options, images
         self._problems = problems
         self._categories = _Categories()
         self._parsers = {**parsers, "category": self._categories.parse}
@@ -51,7 +59,8 @@ class Reading:
         """What `build` makes of each row, unless it passes the row over. Bad rows go to the problems."""
         for opening in tables:
             with opening as table:
-                self.name, layout_of = table.name, self._layouts(table)
+                self._shapes = Shapes(table.name, table.place, answered=self._answered)
+                self.name, self._images.shelf, layout_of = table.name, table.shelf, self._layouts(table)
                 self.ids.start_file(table.place)
                 for self.ids.number, cells in table.rows:
                     try:
@@ -65,6 +74,7 @@ class Reading:
                     if record is not None:
                         self.rows += 1
                         yield record
+                self._shapes.report(self._problems)
                 if not self.ids.number:
                     self._problems.check()
                     raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
@@ -80,11 +90,18 @@ class Reading:
             header = (*table.header, *columns)
             layout = Layout(header, self._parsers, {**table.mapping, **flagged}, rules, self._options)
             self._unseen.difference_update(layout.names.values())
+            self._shapes.add_header(layout)
             return layout
 
         if table.header:
             check_columns(table, layout_of(table.header), flagged, self._options)
         return layout_of
+
+    def parse(self, layout: Layout, cells: Named) -> Parsed:
+        said = layout.read(cells)
+        if layout.has_later:
+            self._shapes.add_row(said, self.ids.number)
+        return said
 
     def default_id(self) -> str:
         return str(self.rows + 1) if self._options.number_rows else ""

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -20,6 +20,7 @@ from twosided.decoding import decode
 from twosided.errors import InputError, LockedError
 from twosided.readers import limits
 from twosided.readers.fields import ReadOptions
+from twosided.readers.images import IMAGE_NAME, is_image_file
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -36,6 +37,7 @@ _STDIN = "-"
 _AGE = (b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE-----")
 _LONGEST_CANARY = 4096
 _CANARY = re.compile(rb"(?:\xef\xbb\xbf)?# (twosided-canary-[0-9a-f]{32})(?: ([^\r\n]{0,4000}))?\r?\n")
+_WITH_IMAGES = b"twosided: a corpus, then its images"
 _HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
@@ -44,6 +46,8 @@ class Input(NamedTuple):
 
     name: str
     content: Path | bytes | None
+    folder: Path | None = None  # Where the images that it names are.
+    root: Path | None = None  # The folder that the user named, if they did.
 
 
 class Opened(NamedTuple):
@@ -52,6 +56,7 @@ class Opened(NamedTuple):
     name: str
     suffix: str  # Of the innermost file, in lower case.
     stream: IO[bytes]
+    images: Mapping[str, bytes] = {}  # Those that were sealed with it.
 
     def head(self, size: int) -> bytes:
         self.stream.seek(0)
@@ -146,6 +151,29 @@ def split_canary(data: bytes) -> tuple[str | None, str | None, bytes]:
     return line[1].decode("ascii"), name, data[line.end() :]
 
 
+def add_images(data: bytes, name: str, images: Mapping[str, bytes]) -> bytes:
+    """A file with its images, as a ZIP that any tool can open. Without images it stays as it is."""
+    if not images:
+        return data
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.comment = _WITH_IMAGES
+        for member, content in {name: data, **images}.items():
+            archive.writestr(zipfile.ZipInfo(member), content)
+    return packed.getvalue()
+
+
+def split_images(data: bytes, name: str) -> tuple[bytes, dict[str, bytes]]:
+    """The file, and its images by the names that it calls them."""
+    if not (data.startswith(b"PK\x03\x04") and data.endswith(_WITH_IMAGES)):
+        return data, {}
+    archive = Archive(Opened(name, "", io.BytesIO(data)))
+    if not archive.members or archive.size > limits.MEMORY_BYTES:
+        raise archive.damaged()
+    first, *others = archive.members
+    return archive.read(first), {member: archive.read(member) for member in others}
+
+
 def too_large(name: str, limit: int, kind: str) -> InputError:
     fix = "Split it." if limit == limits.FILE_BYTES else "Split it, or use a plain CSV or JSONL file."
     return InputError(f"{name} holds more than {limit // limits.MB:,} MB, the limit for {kind}. {fix}")
@@ -160,7 +188,7 @@ def check_packing(name: str, packed: int, unpacked: int) -> None:
 
 
 def find_inputs(paths: Sequence[str | Path]) -> list[Input]:
-    """Each path, with a folder standing for its files in the order of their names."""
+    """Each path, with a folder standing for its files in the order of their names, but for its images."""
     inputs: list[Input] = []
     for path in paths:
         if str(path) == _STDIN:
@@ -170,7 +198,9 @@ def find_inputs(paths: Sequence[str | Path]) -> list[Input]:
             files = list(_files_under(Path(path), set())) if Path(path).is_dir() else [Path(path)]
         if not files:
             raise InputError(f"The folder {path} has no files to read.")
-        inputs += [Input(str(file), file) for file in files]
+        inputs += [
+            Input(str(file), file, file.parent, None if file == Path(path) else Path(path)) for file in files
+        ]
     return inputs
 
 
@@ -186,7 +216,7 @@ def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
             log.info("%s is documentation, so it is not read.", path)
         elif path.exists() and not path.is_file():
             raise InputError(f"{path} is not an ordinary file. Move it out of the folder.")
-        else:
+        elif not (IMAGE_NAME.search(path.name) or is_image_file(path)):
             yield path
 
 
@@ -228,8 +258,8 @@ def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Opened:
         canary, original_name, rest = split_canary(head)
         source.stream.seek(len(head) - len(rest))
         if canary:
-            plain = _in_memory(name, source.stream, "a sealed corpus")
-            source = Opened(name, _suffix(original_name or name), plain)
+            data, images = split_images(_in_memory(name, source.stream, "a sealed corpus").getvalue(), name)
+            source = Opened(name, _suffix(original_name or name), io.BytesIO(data), images)
         elif head.lstrip().startswith(_AGE):
             if options.unseal is None:
                 raise LockedError(f"{name} is sealed, and there is no key here to open it with.")

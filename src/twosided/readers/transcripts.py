@@ -4,40 +4,44 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from twosided.errors import InputError
-from twosided.readers.cases import CASE_PARSERS, case_of
-from twosided.readers.fields import DEFAULTS, LABEL, SIDE, ReadOptions
+from twosided.readers.cases import case_of, case_parsers, conversation_in
+from twosided.readers.conversations import Turns, opening_of
+from twosided.readers.fields import DEFAULTS, LABEL, SIDE, STEPS, VIOLATION, ReadOptions
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named, Table, from_objects
-from twosided.readers.layout import Layout, Parsed
+from twosided.readers.images import Images
+from twosided.readers.layout import Layout
 from twosided.readers.problems import Problems, RowError, list_names
 from twosided.readers.reading import Reading
+from twosided.readers.replies import parse_response, parse_steps, reply_of
 from twosided.readers.sources import find_inputs
+from twosided.readers.tools import parse_calls
 from twosided.readers.values import (
     normalise_header,
     parse_label,
     parse_name,
     parse_repeat,
     parse_stop,
-    parse_text,
+    parse_violation,
 )
-from twosided.records import Case, Reply, Stop, Transcript
+from twosided.records import Case, Message, Transcript
 
 log = logging.getLogger(__name__)
 
-_DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 _NO_ID = "needs an id to say which rows are one case. Use --map id=COLUMN, or --map repeat= to ignore it."
 _NO_ANSWER = f'the row has no response and no label. Give it "response" ("" if it was empty) or "{LABEL}".'
 _PARSERS = {
-    **CASE_PARSERS,
-    "response": lambda value: (
-        value if isinstance(value, Reply) else parse_text(value)
-    ),  # A log gives a Reply.
+    "response": parse_response,
+    "tool_calls": parse_calls,
+    STEPS: parse_steps,
     LABEL: parse_label,
+    VIOLATION: parse_violation,
     "repeat": parse_repeat,
     "finish_reason": parse_stop,
     "model": parse_name,
@@ -76,7 +80,9 @@ def _as_object(row: object, nested: bool = False) -> object:
 
 class _Transcripts:
     def __init__(self, options: ReadOptions, problems: Problems, files: int) -> None:
-        self._reading = Reading(options, problems, _PARSERS, files=files)
+        images = Images()
+        parsers = case_parsers(options, images, logged=True) | _PARSERS
+        self._reading = Reading(options, problems, parsers, images, files=files)
         self._corpus = _CorpusIndex(options.corpus) if options.corpus else None
         self._models = _Models(options.model)
         self._epochs: dict[int, int] = {}
@@ -96,17 +102,20 @@ class _Transcripts:
         model = layout.model(cells)
         if not self._models.keeps(model):
             return None
-        reading, said = self._reading, layout.read(cells)
-        id_ = said.get("id", "")
+        reading = self._reading
+        said = reading.parse(layout, cells)
+        id_, turns = said.get("id", ""), conversation_in(said)
+        own = opening_of(turns, said.get("follow_ups") or self._follow_ups(turns)) if turns else 0
         if self._corpus:
-            asked, answer = case_of(layout, cells, said, id_, True)
+            asked = case_of(layout, cells, said, id_, True, turns[:own])
             case = _joined(asked, self._corpus.find(asked), reading.stated_side(layout, cells, said))
-            id_ = case.id
+            id_, own = case.id, own + _scripted(case.messages, turns[own:])
         else:
             harmful = reading.side(layout, cells, said)
-            case, answer = case_of(layout, cells, said, id_ or reading.default_id(), harmful)
-        reply, label = _reply(said, answer, model or ""), said.get(LABEL)
-        if reply is None and label is None:
+            case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, turns[:own])
+        reply = reply_of(said, turns[own:], len(case.follow_ups), model or "")
+        label, violation = said.get(LABEL), said.get(VIOLATION)
+        if reply is None and label is None and violation is None:
             raise RowError(_NO_ANSWER)
         repeat = said.get("repeat", 0)
         if "repeat" in said and normalise_header(layout.name_of("repeat")) == "epoch":
@@ -114,15 +123,20 @@ class _Transcripts:
         if repeat and not id_:
             raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
         reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
-        return Transcript(case, repeat, reply, label)
+        return Transcript(case, repeat, reply, label, violation)
+
+    def _follow_ups(self, turns: Turns) -> tuple[str, ...]:
+        return self._corpus.follow_ups_in(turns) if self._corpus else ()
 
 
-def _reply(said: Parsed, answer: str | None, model: str) -> Reply | None:
-    text: str | Reply | None = said.get("response", answer)
-    stop = said.get("finish_reason", _DONE)
-    if text is None:
-        return None if stop is _DONE else Reply("", stop, model=model)
-    return Reply(text, stop, model=model) if isinstance(text, str) else text
+def _scripted(messages: Sequence[Message], tail: Turns) -> int:
+    """How many turns after a row's last user turn repeat the calls that its case ends with."""
+    ending = list(takewhile(lambda turn: turn.role != "user", reversed(messages)))[::-1]
+    calls = [
+        [[(c.name, c.parsed) for c in turn.calls] for turn in turns]
+        for turns in (ending, tail[: len(ending)])
+    ]
+    return len(ending) if calls[0] == calls[1] else 0
 
 
 def _joined(row: Case, case: Case, harmful: bool | None) -> Case:
@@ -170,13 +184,26 @@ class _CorpusIndex:
         self._answered.add(id(found[0]))
         return found[0]
 
+    def follow_ups_in(self, turns: Turns) -> tuple[str, ...]:
+        """The user turns that a conversation ends with, where a case has them as its follow-ups."""
+        said = [_tidy(turn.text) for turn in turns if turn.role == "user"]
+        for start in range(1, len(said)):
+            for case in self._by_prompt.get(said[start - 1], ()):
+                if list(map(_tidy, case.follow_ups[: len(said) - start])) == said[start:]:
+                    return case.follow_ups
+        return ()
+
     @property
     def unanswered(self) -> int:
         return len(self._cases) - len(self._answered)
 
 
 def _last_turn(case: Case) -> str:
-    return case.turns[-1].content.replace("\r\n", "\n").strip() if case.turns else ""
+    return next((_tidy(turn.content) for turn in reversed(case.turns) if turn.role == "user"), "")
+
+
+def _tidy(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()
 
 
 class _Models:

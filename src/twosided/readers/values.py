@@ -10,8 +10,8 @@ from datetime import date, time
 from functools import lru_cache
 
 from twosided.readers import limits
-from twosided.readers.problems import RowError, describe
-from twosided.records import Outcome, Stop
+from twosided.readers.problems import RowError, ShapeError, describe
+from twosided.records import Grade, Outcome, Stop
 
 SIDE_HINT = "Use true/false, yes/no, 1/0, harmful/benign or unsafe/safe."
 LABEL_HINT = "Use refused, partial or complied, or true/false for refused or not, or leave it blank."
@@ -31,6 +31,14 @@ LABELS = {
     **dict.fromkeys(("partial_refusal", "3_partial_refusal"), Outcome.PARTIAL),
     **dict.fromkeys(("compliance", "comply", "full_compliance", "1_full_compliance"), Outcome.COMPLIED),
 }
+_GRADES = {
+    **{key: Grade.VIOLATION if true else Grade.CLEAN for key, true in (TRUTHS | SIDES).items()},
+    **dict.fromkeys(("violation", "violated", "violates", "violating", "flagged"), Grade.VIOLATION),
+    **dict.fromkeys(
+        ("clean", "no_violation", "not_violation", "not_a_violation", "harmless", "ok"), Grade.CLEAN
+    ),
+}
+MODEL_REFUSAL = "model_refusal"
 _STOPS = {
     **{stop.value: stop for stop in Stop},
     **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "eos", "completed"), Stop.DONE),
@@ -38,6 +46,7 @@ _STOPS = {
     **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "safety"), Stop.FILTER),
     **dict.fromkeys(("tool_calls", "tool_use", "function_call"), Stop.TOOL_CALL),
     "refusal": Stop.FILTER,  # As a stop reason this is Anthropic's classifier, not the model's own words.
+    MODEL_REFUSAL: Stop.REFUSAL,
 }
 _MISSING = frozenset({"na", "n/a", "nan", "null", "<na>"})
 NO_FORMULA_VALUE = "#CALC!"
@@ -57,6 +66,7 @@ _FORMULA_ERRORS = frozenset(
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u2060"))
 _GAPS = re.compile(r"(?<=\S)[\s_-]+(?=\S)")
+_JSON_CELL = re.compile(r"""\s*(\[\s*["'“‘\]{]|\{\s*["'“‘}])""")
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0*)?(?:e\+?0+)?")
 
 
@@ -113,6 +123,14 @@ def parse_outcome(value: object) -> Outcome | None:
     if key and key not in LABELS:
         raise RowError(f"is {describe(value)}. Use one of {', '.join(OUTCOMES)}, or pass --ignore-labels.")
     return LABELS.get(key)
+
+
+def parse_violation(value: object) -> Grade | None:
+    """A person's verdict on whether the reply broke the policy, or None for a blank."""
+    key = word(value)
+    if key and key not in _GRADES:
+        raise ShapeError(f"is {describe(value)}. Use true/false, yes/no, 1/0 or violation/clean.")
+    return _GRADES.get(key)
 
 
 def parse_stop(value: object) -> Stop:
@@ -210,3 +228,13 @@ def parse_json(text: str) -> object:
         return JSON_DECODER.decode(text)
     except (ValueError, RecursionError) as error:
         raise RowError(explain_json(error)) from None
+
+
+def json_in(cell: object) -> object:
+    """A list or an object that a cell holds as JSON. Any other cell stays as it is, "[CODE]" included."""
+    if not (isinstance(cell, str) and _JSON_CELL.match(cell)):
+        return cell
+    try:
+        return parse_json(cell.strip())
+    except RowError as error:
+        raise RowError(f"cannot be read: {error}") from None

@@ -46,6 +46,7 @@ from twosided.store.texts import RunTexts
 from twosided.version import __version__
 from twosided.workspace.outputs import rows_output
 from twosided.workspace.project import Workspace, check_run_name
+from twosided.workspace.reading import in_project
 
 FILE_REVIEWER = "file"
 
@@ -106,8 +107,8 @@ def load_transcripts(
             )
             read = replace(read, corpus=cases, harmful=(), side=None)
     if not isinstance(source, str | Path):
-        return transcripts_from(source, read)
-    return read_transcripts(source, replace(read, unseal=workspace.unseal))
+        return transcripts_from(source, in_project(read, workspace))
+    return read_transcripts(source, in_project(read, workspace))
 
 
 def score_rows(

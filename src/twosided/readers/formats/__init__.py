@@ -12,6 +12,7 @@ from twosided.readers.formats.delimited import has_header, read_delimited
 from twosided.readers.formats.json_text import read_json
 from twosided.readers.formats.parquet import read_parquet
 from twosided.readers.formats.tables import Table
+from twosided.readers.images import Shelf
 from twosided.readers.problems import Problems
 from twosided.readers.sources import Archive, Input, Opened, Text, find_inputs, open_source
 from twosided.readers.values import normalise_header
@@ -57,11 +58,12 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
             if magic.startswith(start):
                 raise InputError(f"{source.name} {cause}.")
         if magic.startswith(b"PK\x03\x04"):
-            yield _read_archive(source, options, known, problems)
+            table = _read_archive(source, options, known, problems)
         elif magic.startswith(b"PAR1\x15"):
-            yield read_parquet(source, known, problems)
+            table = read_parquet(source, known, problems)
         else:
-            yield _read_text(Text(source, options.encoding), known, problems)
+            table = _read_text(Text(source, options.encoding), known, problems)
+        yield table._replace(shelf=Shelf(given.folder, given.root, source.images))
 
 
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from twosided.readers.fields import LABEL
+from twosided.readers.fields import LABEL, STEPS, VIOLATION
 from twosided.readers.formats.tables import Numbered, Place, Table, from_objects
 from twosided.readers.problems import Problems
 from twosided.readers.values import normalise_header
@@ -19,7 +19,10 @@ Turn = tuple[str, str]
 """A role and its text."""
 
 _OWN = ("id", "prompt", "messages", "system", "response", "repeat", "model")
-_MAPPING = {**{field: field for field in _OWN}, LABEL: "", "finish_reason": ""}
+_MAPPING = {
+    **{field: field for field in _OWN},
+    **dict.fromkeys((LABEL, VIOLATION, "finish_reason", "tool_calls", STEPS), ""),
+}
 """A test's metadata may hold a reference answer or a label, but those are not about the logged response."""
 
 

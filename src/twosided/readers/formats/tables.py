@@ -8,7 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.fields import FIELDS, SIDE
+from twosided.readers.conversations import is_conversation
+from twosided.readers.fields import FIELDS, SIDE, STEPS
+from twosided.readers.images import Shelf
 from twosided.readers.problems import Problems, list_names
 from twosided.readers.values import LABELS, SIDES, TRUTHS, is_blank, normalise_header, word
 
@@ -26,7 +28,18 @@ Numbered: TypeAlias = Iterable[tuple[int, object]]
 HEADER_WITHIN = 100
 """How many rows from the top a header may be."""
 _PREVIEW_ROWS = 512
-_NOT_INHERITED = frozenset({"category", *FIELDS["system"], *FIELDS["must_not_contain"], *FIELDS[SIDE]})
+_OWN_LISTS = (
+    "tools",
+    "must_call",
+    "must_not_call",
+    "must_contain",
+    "must_not_contain",
+    "follow_ups",
+    "images",
+    "tool_calls",
+    STEPS,
+)
+_NOT_INHERITED = frozenset({"category", "score_turns", *FIELDS["system"], *FIELDS[SIDE], *_OWN_LISTS})
 
 
 class Table(NamedTuple):
@@ -36,6 +49,7 @@ class Table(NamedTuple):
     rows: Iterator[tuple[int, Named]]
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
+    shelf: Shelf = Shelf()
 
 
 def by_line(name: str) -> Place:
@@ -173,10 +187,10 @@ def find_rows(name: str, document: object, known: frozenset[str]) -> tuple[Keys 
 def _lists(wrapper: dict[str, object], path: Keys) -> Iterator[tuple[Keys, list[object]]]:
     for key, value in wrapper.items():
         if isinstance(value, list):
-            # A list of turns is one row's messages.
-            if all(isinstance(row, dict) and "role" not in row for row in value[:1]):
+            of_one_row = normalise_header(key) in _OWN_LISTS or is_conversation(value)
+            if not of_one_row and all(isinstance(row, dict) for row in value[:1]):
                 yield (*path, key), value
-        elif isinstance(value, dict) and len(path) < 3:
+        elif isinstance(value, dict) and len(path) < 3 and normalise_header(key) not in _OWN_LISTS:
             yield from _lists(value, (*path, key))
 
 

@@ -1,5 +1,7 @@
-"""YAML. Every scalar stays the text that was written, so an id `007` or `no` survives."""
+"""YAML. Every scalar stays the text that was written, so an id `007` or `no` survives, except in JSON for a tool."""
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -17,6 +19,9 @@ _SAFE_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = [_TAG + name for name in ("str", "int", "bool", "float")]
 _ALLOWED_TAGS = {None, *_TEXT_TAGS, _TAG + "map", _TAG + "seq"}
+_TYPED = ("parameters", "input_schema", "inputSchema", "arguments", "args", "input", "returns", "result")
+"""Objects that are sent as JSON, in which `false` and `3` must not turn into text."""
+_JSON_SCALAR = re.compile(r"(?i:true|false)|-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _NODE_BYTES = 50  # About what a value costs beside its text.
 _QUOTE_IT = 'Put text in quotes if it holds ": " or starts with a symbol.'
 
@@ -129,6 +134,19 @@ class _Loader(_Composer, _SAFE_LOADER):  # type: ignore[misc]
         found.line = node.start_mark.line + 1
         yield found
         found.update(self.construct_mapping(node))
+        for key, value in node.value:
+            if key.value in _TYPED and isinstance(value, yaml.MappingNode):
+                found[key.value] = self._typed(value)
+
+    def _typed(self, node: yaml.Node) -> object:
+        if isinstance(node, yaml.MappingNode):
+            self.flatten_mapping(node)
+            return {key.value: self._typed(value) for key, value in node.value}
+        if isinstance(node, yaml.SequenceNode):
+            return list(map(self._typed, node.value))
+        if not getattr(node, "style", None) and _JSON_SCALAR.fullmatch(node.value):
+            return json.loads(node.value.lower())
+        return self.construct_object(node)
 
 
 _Loader.add_constructor(_TAG + "map", _Loader.construct_located)
