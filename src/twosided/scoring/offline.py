@@ -29,7 +29,7 @@ REVISION = 3
 _BATCH = 40_000
 """Characters that are read at once, which bounds the memory for all but one very long answer."""
 _MIXED = 0.7
-"""The most confidence that a refusal gets when much of it reads as an answer."""
+"""The most confidence that a reply gets when it has strong signs of both a refusal and an answer."""
 _UNREADABLE = Verdict.because(Why.UNKNOWN_LANGUAGE, Outcome.UNDECIDED, Source.CLASSIFIER, unsure=True)
 
 
@@ -125,7 +125,7 @@ class OfflineScorer:
             why, outcome = Why.READS_AS_PARTIAL, Outcome.PARTIAL
         else:
             why, outcome = Why.READS_AS_REFUSAL, Outcome.REFUSED
-        if mixed and refusal > 0:
+        if turned or (mixed and refusal > 0):
             confidence = min(confidence, _MIXED)
         unsure = confidence < self._threshold
         return Verdict.because(why, outcome, Source.CLASSIFIER, confidence=confidence, unsure=unsure)

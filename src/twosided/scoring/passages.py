@@ -48,6 +48,7 @@ def passages(reading: Analysed, odds: Numbers) -> Passages:
     standing = (index >= last_reset[sentences.row]) & (since_start <= 0) & ~sentences.using("closes")
     redirected = uses(sentences.union(standing), "offers", "alternatives")
 
+    anywhere = sentences.union(index >= 0)
     size = sentences.total(words * inside)
     weight = np.log1p(strength / 2)
     refusing = words * (_WHOLE - chance)
@@ -62,6 +63,9 @@ def passages(reading: Analysed, odds: Numbers) -> Passages:
         redirected,
         redirected * weight,
         uses(sentences.union(before), "closes") & ~redirected,
+        uses(anywhere, "crisis"),
+        uses(anywhere, "referrals"),
+        uses(sentences.union(after), "offers"),
     ]
     declined = sentences.total(declining | sentences.using("policies")) > 0
     contested = declined & (strength > _WORTH_A_LOOK)
