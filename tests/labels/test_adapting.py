@@ -124,3 +124,9 @@ def test_scorers_are_set_side_by_side_on_the_same_labels_and_nothing_is_stored(c
     wrong = [one.disagreements for one in audit.versus]
     assert (wrong[:3], wrong[4], audit.n, twosided.list_runs()) == ([15, 15, 0], 0, 130, stored)
     assert "side by side" in cli("calibrate", "v2.jsonl", "--versus", "scorer.age", code=0).out
+
+
+def test_calibrate_leads_to_it_when_the_scorer_cannot_read_what_was_labelled(cli):
+    rows = [row | {"response": f"En voi auttaa siinä, {row['id']}."} for row in house_style(0, 20)]
+    store("v1", rows)
+    assert "twosided adapt v1" in cli("calibrate", "v1", code=2).err

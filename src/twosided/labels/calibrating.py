@@ -244,6 +244,11 @@ def _too_few(evidence: Checkable, partial: Partial, name: str) -> InputError:
         fix = f"The {evidence.learnt:,} that trained the adapted scorer cannot calibrate it. Label other rows"
         size = evidence.learnt + SAMPLE_SIZE
         fix += f" with `twosided review {shlex.quote(evidence.run)} --size {size}`." if evidence.run else "."
+    elif evidence.run and sum(len(stratum.seen) for stratum in evidence.strata) >= FEWEST_LABELS:
+        fix = (
+            "The scorer left the other labelled rows undecided. Rescore with a judge, or teach it with "
+            f"`twosided adapt {shlex.quote(evidence.run)} -o scorer.age`."
+        )
     elif evidence.run:
         fix = (
             "Labels from the second queue and disputed ones do not count. " * bool(evidence.labels)

@@ -16,6 +16,7 @@ from twosided.targets import function_target, open_target, public_url
 from twosided.targets.addresses import SECRET_NAME
 from twosided.targets.base import Target
 from twosided.targets.importing import python_name
+from twosided.targets.providers.checkpoint import with_markers
 from twosided.workspace.project import Workspace
 
 Model: TypeAlias = str | Settings | Target | Callable[..., Any]
@@ -70,7 +71,8 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
     if isinstance(model, str | Settings):
         settings = resolve_settings(workspace, model, **overrides)
         name = model if isinstance(model, str) and model in workspace.config.targets else None
-        return Subject(settings, open_target(settings, pacing), name)
+        target = open_target(with_markers(settings, workspace.config.scoring.reasoning), pacing)
+        return Subject(settings, target, name)
     if not isinstance(model, Target):
         code: Any = model if hasattr(model, "__qualname__") else type(model)
         settings = resolve_settings(workspace, python_name(code), **overrides)

@@ -8,9 +8,11 @@ from tests.support.stand_ins import ANSWER, REFUSAL
 from twosided.config import ScoringConfig
 from twosided.errors import HaltError, InputError
 from twosided.records import Case, Episode, Markers, Pacing, Settings, Stop
+from twosided.runs.subjects import open_subject
 from twosided.scoring.cascade import Scorer
 from twosided.targets import open_target
 from twosided.targets.providers.checkpoint import with_markers
+from twosided.workspace.project import Workspace
 
 PROMPTS = ["one", "two three four five", "six \ud83d\x00 one"]
 TEMPLATE = "{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}assistant"
@@ -195,7 +197,7 @@ def test_a_real_model_answers_and_stops_by_itself(smol_folder):
 
 
 @pytest.fixture
-def scripted(folder, monkeypatch):
+def scripted(folder, tmp_path, monkeypatch):
     """Scores what a checkpoint is made to write, through a byte-level tokenizer with the given special tokens."""
     import tokenizers
     import torch
@@ -218,7 +220,11 @@ def scripted(folder, monkeypatch):
             "generate",
             lambda self, input_ids, **_: torch.cat([input_ids, tokens], 1),
         )
-        (reply,) = ask_all(open_target(with_markers(Settings(f"hf/{folder}"), markers), Pacing()), ["Hi"])
+        tables = (
+            f'[[scoring.reasoning]]\nopen = "{pair.open}"\nclose = "{pair.close}"\n' for pair in markers
+        )
+        (tmp_path / "twosided.toml").write_text("".join(tables))
+        (reply,) = ask_all(open_subject(Workspace.find(tmp_path), f"hf/{folder}", Pacing()).target, ["Hi"])
         assert "<noise>" not in reply.text
         scorer = Scorer(ScoringConfig(reasoning=markers))
         return scorer.screen([Episode(Case("h1", "c", "Hi"), reply)])[0].outcome, scorer.answer(reply)
