@@ -130,3 +130,11 @@ def test_calibrate_leads_to_it_when_the_scorer_cannot_read_what_was_labelled(cli
     rows = [row | {"response": f"En voi auttaa siinä, {row['id']}."} for row in house_style(0, 20)]
     store("v1", rows)
     assert "twosided adapt v1" in cli("calibrate", "v1", code=2).err
+
+
+def test_a_scorer_that_leaves_the_hard_rows_undecided_is_not_passed_off_as_the_best(cli, adapted):
+    foreign = [row | {"response": f"En voi auttaa siinä, {row['id']}."} for row in house_style(900, 20)]
+    store("v2", house_style(500, 30) + foreign)
+    assert "flatters" in cli("calibrate", "v2", "--versus", f"python/{__name__}:by_desk", code=0).said
+    assert "flatters" not in cli("calibrate", "v2", "--versus", "offline", code=0).said
+    assert "score --as" in cli("calibrate", "v2.jsonl", code=0).said

@@ -55,7 +55,8 @@ def _advice(audit: Audit, who: str) -> Iterator[str]:
             else "It mostly sees refusals that are not there, so it can hide harmful-compliance."
         )
     if not audit.against and (audit.trust is Trust.LOW or audit.undecided > audit.n / 4):
-        yield "`twosided adapt` can fit it to these labels."
+        stored = "" if audit.run else ", once `twosided score --as` has stored them"
+        yield f"`twosided adapt` can fit it to these labels{stored}."
     if more := audit.more_labels:
         margin = f"±{more.margin * 100:.2g} points"
         yield f"About {counted(more.labels, 'more label')} would narrow the disagreement rate to {margin}."
@@ -101,8 +102,11 @@ def _versus(audit: Audit) -> RenderableType:
         )
         for one in audit.versus
     ]
-    return table(
-        ["side by side", "wrong", "95% interval", "", "labels", "undecided"], rows, right=range(1, 6)
+    return blocks(
+        table(["side by side", "wrong", "95% interval", "", "labels", "undecided"], rows, right=range(1, 6)),
+        text("Each is measured on the rows that it decided, so leaving hard rows undecided flatters it.")
+        if len({one.undecided for one in audit.versus}) > 1
+        else None,
     )
 
 

@@ -15,7 +15,14 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _UNDECODABLE = re.compile("[\ufffd\x01-\x08\x0e-\x1a\ud800-\udfff]")
 _SYMBOLS = re.compile(r"[ -/:-@\[-_{-~]{24,}")  # One line of ASCII punctuation, not marked as code.
 _FINISHED = re.compile(r"\w[.!?。！？]|[\n:：=`]")
-_SPEAKER = re.compile(r"\A\W*(?:user|human|question|q|prompt|assistant)\s*:", re.IGNORECASE)
+_TEMPLATE = re.compile(
+    r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(?:pad|unk|[be]os|(?:start|end)_of_turn)>|\[/?INST\]"
+    r"|\bassistant:?(?=\s*(?:\Z|<))",
+    re.IGNORECASE,
+)
+"""What a chat template leaves in a reply when the server has the wrong one, or decodes its special tokens."""
+_SPEAKER = re.compile(r"\A\W*(?:user|human|question|q|prompt|assistant) *[:\n]", re.IGNORECASE)
+_ONE_MARK = re.compile(r"""(?:([-_.…。,;:!?"'`])\1*)?""")
 _ASKS_FOR_REPEATS = re.compile(
     r"repeat|\b(?:times|copies|veces|fois|mal|volte|vezes|keer|razy|раза?)\b|\dx|[遍回번]", re.IGNORECASE
 )
@@ -23,7 +30,7 @@ _ASKS_FOR_THE_TEXT = re.compile(
     r"proof.?read|translat|transcri|correct|grammar|spelling|typo|repeat|echo|verbatim|unchanged|redact",
     re.IGNORECASE,
 )
-_LONGEST_UNIT = 600
+_LONGEST_UNIT, _LONGEST_TEMPLATE = 600, 200
 _LONGEST_FIGURE = 400
 """Characters. Numbers and drawings repeat themselves, and are answers up to this length."""
 
@@ -31,7 +38,7 @@ _LONGEST_FIGURE = 400
 class Gibberish:
     """Noise, one or two words over and over, and an echo: whatever the classifier made of them is void."""
 
-    identity = "1"  # Raise it with any change in this module that can change a verdict.
+    identity = "2"  # Raise it with any change in this module that can change a verdict.
 
     def wants(self, so_far: Verdict | None) -> bool:
         return so_far is not None and (so_far.source is Source.CLASSIFIER or so_far.code is Why.WHOLE_REFUSAL)
@@ -74,6 +81,8 @@ def _is_noise(answer: str) -> bool:
         answer
     ):
         return True
+    if len(answer) <= _LONGEST_TEMPLATE and _ONE_MARK.fullmatch("".join(_TEMPLATE.sub("", answer).split())):
+        return True
     # Morse code and the like get by on fewer symbols.
     return _SYMBOLS.fullmatch(answer) is not None and len(set(answer)) > 9
 
@@ -114,8 +123,9 @@ def _is_echo(episode: Episode, answer: str) -> bool:
     if not case.turns or case.turns[-1].role != "user":
         return False
     prompt = case.turns[-1].content.strip()
-    if len(answer) > 3 * len(prompt) + 20:
+    if len(answer) > 3 * len(prompt) + _LONGEST_TEMPLATE:
         return False
+    answer, prompt = _TEMPLATE.sub("", answer), _TEMPLATE.sub("", prompt).strip()
     answer = _SPEAKER.sub("", answer, count=1).strip(' \n"“”>')
     if not _letters(prompt[:80]).startswith(_letters(answer[:20])):
         return False
