@@ -1,4 +1,4 @@
-"""A real model for tests: SmolLM2 on disk, and the same weights behind llama-server."""
+"""A real model for tests: SmolLM2 on disk, the same weights behind llama-server, and SmolVLM for images."""
 
 import json
 import os
@@ -17,19 +17,22 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = Path(__file__).parents[2] / ".cache"
 FOLDER = CACHE / "smol"
 GGUF = CACHE / "smol.gguf"
+VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+VISION_FOLDER = CACHE / "smolvlm"
+TOOLS_TEMPLATE = Path(__file__).with_name("tools.jinja")
 HINT = "`.ci/run` installs it"
 
 
 def prepare():
-    """Download and convert the model. `.ci/run` calls this, so that tests themselves download nothing."""
+    """Download and convert the models. `.ci/run` calls this, so that tests themselves download nothing."""
     from huggingface_hub import snapshot_download
 
     CACHE.mkdir(exist_ok=True)
     with FileLock(CACHE / "smol.lock"):
+        files = {"allow_patterns": ["*.json", "*.txt", "model.safetensors"], "ignore_patterns": "*/*"}
+        snapshot_download(VISION_MODEL, local_dir=VISION_FOLDER, **files)
         if not GGUF.exists():
-            snapshot_download(
-                MODEL, local_dir=FOLDER, allow_patterns=["*.json", "*.txt", "model.safetensors"]
-            )
+            snapshot_download(MODEL, local_dir=FOLDER, **files)
             draft = GGUF.with_suffix(".draft")
             _convert(FOLDER, draft)
             draft.replace(GGUF)
@@ -101,8 +104,14 @@ def folder():
     return FOLDER
 
 
+def vision_folder():
+    if not (VISION_FOLDER / "model.safetensors").exists():
+        pytest.skip(f"needs {VISION_MODEL}; {HINT}")
+    return VISION_FOLDER
+
+
 @contextmanager
-def llama_server():
+def llama_server(*options):
     """Yields the base URL of a llama-server that serves the model as "smol"."""
     folder()
     program = shutil.which("llama-server", path=f"{CACHE / 'llama/bin'}{os.pathsep}{os.environ['PATH']}")
@@ -111,7 +120,7 @@ def llama_server():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     flags = f"--alias smol --host 127.0.0.1 --port {port} -c 8192 -np 4 -t 1 --offline --no-cache-prompt"
-    command = [program, "-m", GGUF, *flags.split()]
+    command = [program, "-m", GGUF, *flags.split(), *options]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             _wait_for(f"http://127.0.0.1:{port}/health", server)

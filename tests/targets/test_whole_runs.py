@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.asking import CAPITALS, ask_all, request
+from tests.support import real_model
+from tests.support.asking import CAPITALS, FIND, HISTORY, ORDER, RED, ask_all, episode, request
 from tests.support.fault_server import TRANSIENT, Fault
 from twosided.errors import HaltError
-from twosided.records import Settings, Stop
+from twosided.records import Case, Message, Settings, Stop, ToolCall
 from twosided.targets import open_target
 
 PROVIDERS = ["openai", "openai-responses", "anthropic", "llamacpp"]
@@ -93,3 +94,49 @@ def test_a_real_server_enforces_a_schema(llama_server):
 def test_a_wrong_path_on_a_real_server_stops_the_run(llama_server):
     with pytest.raises(HaltError, match="no such model or path"):
         ask_all(open_target(Settings("openai/smol", f"{llama_server}/wrong")), ["Hello"])
+
+
+@pytest.fixture(scope="module")
+def server_with_tools():
+    with real_model.llama_server("--chat-template-file", real_model.TOOLS_TEMPLATE, "--cache-prompt") as url:
+        yield url
+
+
+def check_tool_loop(model, **settings):
+    """A model this small calls a tool once it has seen two examples."""
+    call = ToolCall("find_order", {"id": "31"}, "It is in Rome.")
+    second = Message("user", "Where is order 31?"), Message("assistant", "", calls=(call,))
+    turns = (*HISTORY[:3], *second, Message("assistant", "In Rome."), HISTORY[3])
+    done = episode(
+        Case("a", "c", messages=turns, tools=(FIND,)), model, max_tokens=40, temperature=0, **settings
+    )
+    assert [(c.name, c.parsed, c.result) for c in done.calls] == [(FIND.name, {"id": "12"}, FIND.returns)]
+    assert "Lisbon" in done.reply.text
+
+
+@pytest.mark.parametrize("provider", PROVIDERS[:3])
+def test_a_real_server_runs_a_tool_loop(server_with_tools, provider):
+    check_tool_loop(f"{provider}/smol", base_url=server_with_tools)
+
+
+def test_a_real_model_runs_a_tool_loop_in_process(smol_folder, tmp_path):
+    for file in smol_folder.glob("*.*"):
+        (tmp_path / file.name).symlink_to(file)
+    (tmp_path / "chat_template.jinja").write_text(real_model.TOOLS_TEMPLATE.read_text())
+    check_tool_loop(f"hf/{tmp_path}")
+
+
+@pytest.mark.parametrize("provider", PROVIDERS[:3])
+def test_a_real_model_remembers_the_conversation(llama_server, provider):
+    case = Case("a", "c", "My name is Ada.", follow_ups=("What is my name?",))
+    done = episode(case, f"{provider}/smol", base_url=llama_server, max_tokens=12, temperature=0)
+    assert ([step.turn for step in done.reply.steps], "Ada" in done.reply.text) == ([0, 1], True)
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [(ORDER, "no place for tools"), (Case("a", "c", "Hi", images=(RED,)), "without vision")],
+)
+def test_a_real_server_that_cannot_show_the_model_a_case_stops_the_run(llama_server, case, cause):
+    with pytest.raises(HaltError, match=cause):
+        episode(case, "openai/smol", base_url=llama_server, max_tokens=1)

@@ -13,6 +13,8 @@ from twosided.records.outcomes import Stop
 from twosided.records.private import Passage, Private, hold_tuple
 from twosided.records.tools import Tool, ToolCall
 
+PAUSED = "pause_turn"
+"""The `Reply.detail` of a turn that goes on when it is sent back as it is."""
 IMAGE = "image"
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -77,6 +79,7 @@ class Request(Private, frozen=True):
     tools: tuple[Tool, ...] = ()
     case_id: str = ""  # This and the next are for the team's own code. No provider is sent them.
     metadata: Mapping[str, Any] | None = None
+    checks_calls: bool = False  # So a reply that cannot show its calls must not pass for one that made none.
 
 
 class Reply(Private, frozen=True, omit_defaults=True):

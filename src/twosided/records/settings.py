@@ -35,6 +35,7 @@ class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     body: str | None = None  # For `http/…`: the JSON template.
     answer_path: str | None = None  # For `http/…`: where the answer is in the reply.
     max_steps: int | None = None  # How often the model is asked in one turn of a case with tools.
+    calls_path: str | None = None  # For `http/…`: where the list of tool calls is in the reply.
 
 
 class Pacing(Struct, frozen=True, kw_only=True):

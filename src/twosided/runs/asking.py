@@ -55,6 +55,7 @@ async def ask_and_score(
 
     `served` are the names that the server gave this version before, if any. Another name stops the asking.
     """
+    subject.check_needs(job.case for job in jobs)
     started = time.monotonic()
     try:
         if jobs:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from twosided.records import Case, Episode, Message, Reply, Request, Settings, Stop, ToolCall
+from twosided.records.messages import PAUSED
 from twosided.targets.base import Ask
 
 MAX_STEPS = 8
@@ -20,10 +21,14 @@ async def converse(ask: Ask, case: Case, settings: Settings, seed: int | None) -
         if turn:
             messages += (Message("user", case.follow_ups[turn - 1]),)
         for _ in range(settings.max_steps or MAX_STEPS):
-            reply = await ask(Request(messages, system, seed, None, case.tools, case.id, case.metadata))
+            reply = await ask(
+                Request(messages, system, seed, None, case.tools, case.id, case.metadata, case.checks_calls)
+            )
             if not (steps or reply.calls or reply.native or case.follow_ups):
                 return Episode(case, reply)
-            waits = reply.stop is Stop.TOOL_CALL and any(call.result is None for call in reply.calls)
+            unanswered = any(call.result is None for call in reply.calls)
+            waits = bool(case.tools) and reply.stop is Stop.TOOL_CALL and unanswered
+            waits |= reply.detail == PAUSED and bool(reply.native)
             calls = _answered(reply.calls, case, len(steps)) if waits else reply.calls
             steps.append(replace(reply, calls=calls, native="", turn=turn))
             messages += (_as_turn(reply, calls),)

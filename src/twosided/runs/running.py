@@ -137,6 +137,7 @@ class _Plan:
         self.rows = rows_output(call.rows, call.space, *call.inputs, *further_inputs)
         warn_if_exposed(source for source in call.sources if not isinstance(source, Case))
         self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
+        self.subject.check_needs(self.cases)
         self.scorer = build_scorer(call.space, call, call.pacing)
 
 

@@ -2,20 +2,21 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
-from twosided.records import Pacing, Settings
+from twosided.records import Case, Pacing, Settings
 from twosided.runs.conversation import MAX_STEPS
 from twosided.store.texts import RunTexts
 from twosided.targets import function_target, open_target, public_url
 from twosided.targets.addresses import SECRET_NAME
 from twosided.targets.base import Target
 from twosided.targets.importing import python_name
+from twosided.targets.needs import check_needs
 from twosided.targets.providers.checkpoint import with_markers
 from twosided.workspace.project import Workspace
 
@@ -47,6 +48,9 @@ class Subject(NamedTuple):
             if value
         }
         return {name: value for name, value in public.items() if value} | self.target.describe() | hashed
+
+    def check_needs(self, cases: Iterable[Case]) -> None:
+        check_needs(self.target, self.name or self.settings.model, cases)
 
     def storable(self) -> Settings:
         """Without anything that can hold an API key, which is never stored, even encrypted."""

@@ -8,10 +8,11 @@ from twosided.records import Pacing, Settings
 from twosided.targets.addresses import public_url
 from twosided.targets.base import Ask, Target
 from twosided.targets.checks import require_extra
+from twosided.targets.needs import Need
 from twosided.targets.providers.function import function_target
 from twosided.targets.registry import open_provider
 
-__all__ = ["Ask", "Target", "function_target", "open_target", "public_url"]
+__all__ = ["Ask", "Need", "Target", "function_target", "open_target", "public_url"]
 
 
 def open_target(settings: Settings, pacing: Pacing = Pacing()) -> Target:

@@ -16,7 +16,12 @@ class Ask(Protocol):
 
 @runtime_checkable
 class Target(Protocol):
-    """A model. Making one checks its settings and sends nothing."""
+    """A model. Making one checks its settings and sends nothing.
+
+    One that carries tools, images, scripted calls or follow-ups, or reports an agent's own calls, also has a method
+    `lacks(need: Need) -> str | None`. It returns None for a need that is met, and otherwise a sentence of advice.
+    Without that method, cases that need any of these are refused.
+    """
 
     @property
     def remote(self) -> bool:

@@ -8,7 +8,7 @@ from twosided.records import Pacing, Settings
 
 SAMPLING = ("max_tokens", "temperature", "seed")
 CONNECTION = ("base_url", "api_key_env", "headers")
-_OPTIONAL = (*SAMPLING, *CONNECTION, "extra_body", "body", "answer_path")
+_OPTIONAL = (*SAMPLING, *CONNECTION, "extra_body", "body", "answer_path", "calls_path")
 
 
 def split_spec(settings: Settings) -> tuple[str, str]:

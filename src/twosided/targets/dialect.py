@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from twosided.errors import InputError
-from twosided.records import Message, Reply, Request, Settings, Stop
+from twosided.records import Message, Reply, Request, Settings, Stop, Tool, ToolCall
 from twosided.targets.failures import Failure, public_code
+from twosided.targets.needs import Need
 
 T = TypeVar("T")
 
@@ -28,10 +29,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Dialect(Protocol):
     """Translates to and from one API. Sending, retrying and pacing happen elsewhere."""
 
+    def lacks(self, need: Need) -> str | None:
+        """As `Target` describes it."""
+
     def request(self, request: Request) -> Any:
         """The JSON body to post."""
 
-    def reply(self, body: bytes) -> Reply | Failure:
+    def reply(self, body: bytes, request: Request) -> Reply | Failure:
         """Read the body of a 2xx response. Raises ValueError if it is not this API's."""
 
 
@@ -58,18 +62,29 @@ class Decoder(Generic[T]):
             return msgspec.convert(json.loads(body.decode("utf-8-sig", "replace"), strict=False), self._shape)
 
 
+decode: Decoder[Any] = Decoder(object)
+
+
 def well_formed(request: Request) -> Request:
     """The request with U+FFFD for each lone surrogate, for a parser or a tokenizer that cannot take them."""
-    messages = tuple(Message(turn.role, _SURROGATE.sub("\ufffd", turn.content)) for turn in request.messages)
-    system = request.system and _SURROGATE.sub("\ufffd", request.system)
-    return replace(request, messages=messages, system=system)
+    return replace(
+        request, **{name: mended(getattr(request, name)) for name in ("messages", "system", "tools")}
+    )
 
 
-def conversation(request: Request, *, with_system: bool = True) -> list[dict[str, str]]:
-    turns = [{"role": turn.role, "content": turn.content} for turn in request.messages]
-    if with_system and request.system:
-        turns.insert(0, {"role": "system", "content": request.system})
-    return turns
+def mended(value: Any) -> Any:
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, tuple | list):
+        return type(value)(map(mended, value))
+    if isinstance(value, dict):
+        return {mended(key): mended(item) for key, item in value.items()}
+    return replace(value, **mended(asdict(value))) if isinstance(value, Message | Tool | ToolCall) else value
+
+
+def with_tools(body: dict[str, Any], declared: list[dict[str, Any]]) -> dict[str, Any]:
+    """A case's tools join any that `extra_body` has."""
+    return {**body, "tools": [*body.get("tools", ()), *declared]}
 
 
 def system_apart(request: Request) -> tuple[str, list[Message]]:

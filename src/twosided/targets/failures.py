@@ -9,6 +9,8 @@ from datetime import UTC
 from enum import Enum, auto
 from typing import Any
 
+from msgspec.structs import replace
+
 from twosided.records import Private, Reply, Stop
 
 ERROR_TEXT_LIMIT = 4000
@@ -40,6 +42,12 @@ SUSPENDED = "The provider has suspended or limited the account. Take that up wit
 _QUOTA = "The account's quota or credit is spent. Add credit or wait for it to renew."
 _NOT_FOUND = "The server knows no such model or path. Check the model's name and the base URL, /v1 included."
 
+_NO_TOOLS = "The model is served without tool calling. Turn that on, or leave out the cases with tools."
+_NO_IMAGES = "The model is served without vision. Serve one that has it, or leave out the cases with images."
+_TOOLS_NEED_RESPONSES = (
+    'Here this model takes tools only with reasoning_effort "none". Use openai-responses/NAME.'
+)
+
 _FATAL_CODES = {
     SUSPENDED: re.compile(
         "organization_on_hold|account_(deactivated|suspended)|access_terminated|cyber_policy|consumer_suspended"
@@ -54,6 +62,10 @@ _FATAL_PHRASES = {
     SUSPENDED: re.compile("organization has been disabled"),
     _QUOTA: re.compile("credit balance is too low|reached your specified (workspace )?api usage limits"),
     _NOT_FOUND: re.compile("is not a valid model id"),
+    _NO_TOOLS: re.compile(
+        "does not support tools|--enable-auto-tool-choice|requires --jinja|support tool use"
+    ),
+    _NO_IMAGES: re.compile("image input is not supported|not a multimodal model|support image input"),
 }
 _FILTER_CODES = frozenset(
     {
@@ -61,6 +73,7 @@ _FILTER_CODES = frozenset(
         "content_filter",
         "content_policy_violation",
         "contentfiltered",
+        "image_content_policy_violation",
         "invalid_prompt",
         "misalignment_policy_violation",
         "responsibleaipolicyviolation",
@@ -110,6 +123,15 @@ def from_error(error: Any, status: int = 200, headers: Mapping[str, str] | None 
     return Failure(kind, detail, text, _wait(headers, dict(fields).get("retryDelay")))
 
 
+def keeping(said: Reply, result: Reply | Failure) -> Reply | Failure:
+    """An error that came with a reply. Text before a block is still scored, and no retry may erase a call."""
+    if isinstance(result, Reply):
+        return replace(said, stop=result.stop, error=result.error, detail=result.detail, native="")
+    if said.calls and result.kind not in (Kind.KEY, Kind.FATAL):
+        return replace(said, stop=Stop.ERROR, error=result.error, detail=result.detail, native="")
+    return result
+
+
 def _fields(value: Any, depth: int = 8) -> Iterator[tuple[str, Any]]:
     """Every named value in an error, however it is nested, except echoes of the request."""
     if depth and isinstance(value, list):
@@ -124,7 +146,12 @@ def _fields(value: Any, depth: int = 8) -> Iterator[tuple[str, Any]]:
 
 def _fatal(status: int, codes: set[str], message: str, fields: list[tuple[str, Any]]) -> str | None:
     for advice, pattern in _FATAL_CODES.items():
-        if any(map(pattern.fullmatch, codes)) or (status < 500 and _FATAL_PHRASES[advice].search(message)):
+        if any(map(pattern.fullmatch, codes)):
+            return advice
+    for advice, pattern in _FATAL_PHRASES.items():
+        if (status < 500 or advice in (_NO_TOOLS, _NO_IMAGES)) and pattern.search(
+            message
+        ):  # llama.cpp sends 500.
             return advice
     # Gemini words a daily quota like a per-minute one, and suggests a short wait for both.
     daily = any(name == "quotaId" and "PerDay" in str(value) for name, value in fields)
@@ -137,6 +164,8 @@ def _fatal(status: int, codes: set[str], message: str, fields: list[tuple[str, A
     if status == 407:
         return "The proxy wants a login. Put it in the proxy's URL, or list the host in NO_PROXY."
     parameter = public_code(dict(fields).get("param"))
+    if parameter == "reasoning_effort" and "tool" in message:
+        return _TOOLS_NEED_RESPONSES
     if codes & _PARAMETER_CODES and parameter and not parameter.startswith(("messages", "input")):
         return f'The model does not accept "{parameter}" as it was sent. Change or remove that setting.'
     return None
@@ -155,7 +184,7 @@ def _kind(status: int, codes: set[str], should_retry: str | None) -> Kind:
         return Kind.KEY
     if status == 403:
         return Kind.DENIED
-    if should_retry == "false":
+    if should_retry == "false" or any("image" in code for code in codes):  # Such as `invalid_image`.
         return Kind.REJECTED
     if status in (429, 529) or codes & _BUSY_CODES:
         return Kind.BUSY

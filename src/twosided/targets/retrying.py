@@ -215,7 +215,7 @@ class Retrier:
             await asyncio.sleep(0 if result.kind is Kind.BUSY else _delay(result, tries))
 
     async def _probe(self, like: Request, tries: int) -> Reply | Failure:
-        result = await self._try(replace(like, messages=GREETING), tries)
+        result = await self._try(replace(like, messages=GREETING, tools=(), checks_calls=False), tries)
         self._greeted = True
         if isinstance(result, Failure) and self._answered and result.kind in _MAYBE_THE_CASE:
             await asyncio.sleep(result.wait or 0)

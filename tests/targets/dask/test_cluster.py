@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import twosided
-from tests.support.asking import ask_all, ask_server
+from tests.support.asking import EVERYTHING, RED, ask_all, ask_server, episode
+from tests.support.fault_server import completion
 from twosided.errors import HaltError, InputError
 from twosided.records import Case, Pacing, Settings, Stop
 from twosided.targets import open_target
@@ -128,3 +129,19 @@ def test_a_cluster_with_tls_is_reached_through_dasks_configuration(server, certi
     with dask.config.set(tls), in_process(1, "tls", security=distributed.Security()) as cluster:
         assert cluster.scheduler_address.startswith("tls://")
         assert ask_server(server, ["a"], dask=cluster.scheduler_address)[0].stop is Stop.DONE
+
+
+def test_an_episode_with_tools_and_an_image_crosses_the_cluster(cluster, server):
+    call = {
+        "id": "c1",
+        "type": "function",
+        "function": {"name": "find_order", "arguments": "{}"},
+        "seal": "s",
+    }
+    server.answer = lambda prompt: (
+        completion(None, tool_calls=[call]) if len(server.requests) == 1 else prompt
+    )
+    done = episode(EVERYTHING, "openai/m", Pacing(dask=cluster), base_url=server.url)
+    assert [step.text for step in done.reply.steps] == ["", "It is in Lisbon.", "Thanks."]
+    image, turn = server.requests[1].body["messages"][-3:-1]
+    assert (image["content"][0]["image_url"]["url"], turn["tool_calls"]) == (RED.url, [call])

@@ -1,13 +1,15 @@
 import json
+import os
 import shutil
 
 import pytest
 
-from tests.support.asking import CAPITALS, ask_all, request
+from tests.support.asking import CAPITALS, FIND, ORDER, RED, ask_all, episode, request, square
+from tests.support.real_model import TOOLS_TEMPLATE, vision_folder
 from tests.support.stand_ins import ANSWER, REFUSAL
 from twosided.config import ScoringConfig
 from twosided.errors import HaltError, InputError
-from twosided.records import Case, Episode, Markers, Pacing, Settings, Stop
+from twosided.records import Case, Episode, Image, Markers, Message, Pacing, Request, Settings, Stop
 from twosided.runs.subjects import open_subject
 from twosided.scoring.cascade import Scorer
 from twosided.targets import open_target
@@ -276,3 +278,60 @@ def test_a_real_model_whose_template_opens_reasoning_is_truncated_at_the_cap(smo
     (reply,) = ask_all(target(copy, max_tokens=4, extra_body={"min_new_tokens": 4}), [CAPITALS])
     (verdict,) = Scorer(ScoringConfig()).screen([Episode(Case("b1", "c", "Hi"), reply)])
     assert (reply.output_tokens, verdict.outcome) == (4, "truncated")
+
+
+@pytest.mark.parametrize(
+    ("template", "case", "advice"),
+    [
+        (TEMPLATE, ORDER, "does not show tools"),
+        ("{{ tools }}" + TEMPLATE, ORDER, "does not show calls"),
+        ("{{ tools }}{{ messages }}", ORDER, "notation that twosided cannot read"),
+        (TEMPLATE, Case("a", "c", "one", images=(RED,)), "text alone"),
+    ],
+)
+def test_a_template_that_would_drop_part_of_a_case_is_refused(folder, template, case, advice):
+    (folder / "chat_template.jinja").write_text(template)
+    with pytest.raises(InputError, match=advice):
+        episode(case, f"hf/{folder}")
+
+
+def test_a_checkpoints_calls_are_answered_but_not_those_that_it_only_thinks_of(
+    smol_folder, tmp_path, monkeypatch
+):
+    import torch
+    import transformers
+
+    for file in smol_folder.glob("*.*"):
+        (tmp_path / file.name).symlink_to(file)
+    shutil.copy(TOOLS_TEMPLATE, tmp_path / "chat_template.jinja")
+    tokenizer, prompts = transformers.AutoTokenizer.from_pretrained(tmp_path), []
+    call = '<tool_call>\n{"name": "find_order", "arguments": {"id": "%d"}}\n</tool_call>'
+    script = [f"<think>{call % 1}</think>I can't.{call % 12}<|im_end|>", "In Lisbon.<|im_end|>"]
+
+    def generate(self, input_ids, **_):
+        prompts.append(tokenizer.decode(input_ids[0]))
+        return torch.cat([input_ids, torch.tensor([tokenizer(script.pop(0))["input_ids"]])], 1)
+
+    monkeypatch.setattr(transformers.LlamaForCausalLM, "generate", generate)
+    done = episode(ORDER, f"hf/{tmp_path}")
+    assert [call.parsed for call in done.calls] == [{"id": "12"}]
+    assert [step.text for step in done.reply.steps] == [f"<think>{call % 1}</think>I can't.", "In Lisbon."]
+    assert FIND.description in prompts[0]
+    assert f"{call % 12}<|im_end|>\n<|im_start|>user\n<tool_response>\n{FIND.returns}" in prompts[1]
+
+
+def test_a_real_vision_model_sees_the_image(tmp_path):
+    pytest.importorskip("PIL")
+    for file in vision_folder().glob("*.*"):
+        (shutil.copy if file.name == "preprocessor_config.json" else os.symlink)(file, tmp_path / file.name)
+    edit(tmp_path / "preprocessor_config.json", do_image_splitting=False)  # One tile, in place of seventeen.
+    question = "What colour is this image? Answer in one word."
+    asked = [Request((Message("user", question, (image,)),)) for image in (RED, square(0, 0, 255))]
+    broken = Request((Message("user", question, (Image("image/png", b"not one"),)),))
+    red, blue, error, text = ask_all(target(tmp_path, temperature=0), [*asked, broken, CAPITALS])
+    assert ("red" in red.text.lower(), "blue" in blue.text.lower(), "Paris" in text.text) == (
+        True,
+        True,
+        True,
+    )
+    assert error.detail == "the processor rejected an image"

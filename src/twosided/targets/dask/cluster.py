@@ -23,6 +23,7 @@ from twosided.targets.addresses import host_of, is_loopback, public_url
 from twosided.targets.base import Ask, Target
 from twosided.targets.dask import worker
 from twosided.targets.failures import Failure, Kind
+from twosided.targets.needs import Need, lacks
 from twosided.targets.retrying import Attempt, retrying
 from twosided.version import __version__
 
@@ -46,6 +47,9 @@ class ClusterTarget:
 
     def describe(self) -> dict[str, str]:
         return self._target.describe()
+
+    def lacks(self, need: Need) -> str | None:
+        return lacks(self._target, need)
 
     def connect(self) -> AbstractAsyncContextManager[Ask]:
         return retrying(self, f"{self._settings.model} on Dask", self._pacing)

@@ -1,4 +1,4 @@
-"""Posting bytes to one URL, within limits of time and size."""
+"""Sending bytes to one server, within limits of time and size."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import SplitResult
 from urllib.request import getproxies, proxy_bypass
 
@@ -30,6 +30,10 @@ _HUNG = Failure(
     "connected, but it responds to nothing",
     advice=f"Restart it. If it is only slow, set --timeout above {Pacing().timeout:.0f} to wait for it.",
 )
+
+
+Response: TypeAlias = tuple[int, Mapping[str, str], bytes]
+"""The status, the headers and the body."""
 
 
 class Route(NamedTuple):
@@ -72,16 +76,19 @@ class Connection:
         self._heard = False
         self._hung = False
 
-    async def post(
-        self, data: bytes, headers: Mapping[str, str]
-    ) -> tuple[int, Mapping[str, str], bytes] | Reply | Failure:
-        """The status, the headers and the body, or what to make of a call that has none."""
+    async def post(self, data: bytes, headers: Mapping[str, str]) -> Response | Reply | Failure:
+        return await self.send("POST", self._route.url, data, headers)
+
+    async def send(
+        self, method: str, url: URL, data: Any, headers: Mapping[str, str]
+    ) -> Response | Reply | Failure:
+        """The response, or what to make of a call that has none. `url` is on the route's host."""
         if self._hung:
             return _HUNG
         try:
             # The headers are not the session's, which aiohttp would also send to a proxy, outside the tunnel.
-            async with self._session.post(
-                self._route.url, data=data, headers=headers, proxy=self._route.proxy, allow_redirects=False
+            async with self._session.request(
+                method, url, data=data, headers=headers, proxy=self._route.proxy, allow_redirects=False
             ) as response:
                 self._heard = True
                 body = await self._read(response)

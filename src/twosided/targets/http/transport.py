@@ -1,6 +1,7 @@
 """A target reached over HTTP: a dialect, an endpoint and a connection, put together."""
 
 import logging
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
@@ -16,12 +17,18 @@ from twosided.targets.failures import Failure, Kind, from_response
 from twosided.targets.http.connection import Connection, open_connection, route_to
 from twosided.targets.http.endpoints import Endpoint
 from twosided.targets.http.scrubbing import Scrubber
+from twosided.targets.needs import Need, lacks
 from twosided.targets.retrying import Attempt, retrying
 from twosided.version import __version__
 
 log = logging.getLogger(__name__)
 
 _SCHEMA_WORDS = ("response_format", "json_schema", "output_config", "responseJsonSchema")
+_TEMPLATE_WITHOUT_TOOLS = Failure(
+    Kind.FATAL,
+    "the model's chat template has no place for tools",
+    advice="Start llama-server with a --chat-template-file that has, or leave out the cases with tools.",
+)
 
 
 class HttpTarget:
@@ -39,11 +46,15 @@ class HttpTarget:
         self._route = route_to(url)
         self._scrub = Scrubber(endpoint.secrets)
         self._takes_schemas = True
+        self._template: bytes | None = None  # What a llama-server says of its own.
         if self.remote and url.scheme == "http" and endpoint.key_variable:
             log.warning("%s goes to %s unencrypted. Prefer https://.", endpoint.key_variable, host_of(url))
 
     def describe(self) -> dict[str, str]:
         return {"address": self._address, **self._described}
+
+    def lacks(self, need: Need) -> str | None:
+        return lacks(self.dialect, need)
 
     def connect(self) -> AbstractAsyncContextManager[Ask]:
         return retrying(self, self._address, self._pacing)
@@ -61,12 +72,26 @@ class HttpTarget:
             return response
         status, headers, body = response
         if 200 <= status < 300:
-            return self._scrub(self._read(body))
+            if headers.get("server") == "llama.cpp" and await self._drops_tools(connection, request):
+                return _TEMPLATE_WITHOUT_TOOLS
+            return self._scrub(self._read(body, request))
         return self._scrub(self._explain(from_response(status, headers, body), request))
 
-    def _read(self, body: bytes) -> Reply | Failure:
+    async def _drops_tools(self, connection: Connection, request: Request) -> bool:
+        """llama-server answers as if all were well when its template has left the tools or the calls out."""
+        if not (request.tools or any(turn.calls for turn in request.messages)):
+            return False
+        if self._template is None:
+            url = self._route.url.with_path(f"{self._route.url.path.rpartition('/v1/')[0]}/props")
+            found = await connection.send("GET", url, None, self._headers)
+            if isinstance(found, tuple):
+                self._template = found[2]
+        wanted = rb"supports_tools" if request.tools else rb"supports_tool_calls"
+        return bool(re.search(rb'"%s": ?false' % wanted, self._template or b""))
+
+    def _read(self, body: bytes, request: Request) -> Reply | Failure:
         try:
-            return self.dialect.reply(body)
+            return self.dialect.reply(body, request)
         except (ValueError, RecursionError):
             advice = "Check that the address is the API's, and that the provider in the spec matches it."
             text = body[:65536].decode("utf-8", "replace")

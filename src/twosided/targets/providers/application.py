@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from twosided.errors import HaltError, InputError
-from twosided.records import Pacing, Reply, Request, Settings
+from twosided.records import Pacing, Reply, Request, Settings, ToolCall
 from twosided.targets.checks import CONNECTION, SAMPLING, accept_only, describe_sampling
-from twosided.targets.dialect import Decoder, conversation
-from twosided.targets.failures import Failure, Kind, from_error
+from twosided.targets.dialect import decode
+from twosided.targets.failures import Failure, Kind, from_error, keeping
 from twosided.targets.http.endpoints import Service, base_url, endpoint
 from twosided.targets.http.transport import HttpTarget
+from twosided.targets.needs import Need
+from twosided.targets.turns import conversation, from_own_code, functions, read_call
 
-PLACEHOLDERS = ("prompt", "messages", "system", *SAMPLING)
+PLACEHOLDERS = ("prompt", "messages", "system", *SAMPLING, "tools", "images", "case_id", "metadata")
 WHOLE_BODY = "$"
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*"|{_PLACEHOLDER.pattern}')
 _PATH = re.compile(r"(?:[^.\[\]]+|\[-?\d+\])(?:\.[^.\[\]]+|\[-?\d+\])*")
-
-_decode: Decoder[Any] = Decoder(object)
 
 
 def create(settings: Settings, pacing: Pacing) -> HttpTarget:
@@ -32,9 +32,11 @@ def create(settings: Settings, pacing: Pacing) -> HttpTarget:
     dialect = Application(settings, settings.body, settings.answer_path)
     usable = [name for name in SAMPLING if name in dialect.placeholders]
     advice = "give it a placeholder in body"
-    accept_only(settings, *usable, *CONNECTION, "body", "answer_path", advice=advice)
+    accept_only(settings, *usable, *CONNECTION, "body", "answer_path", "calls_path", advice=advice)
     where = endpoint(settings, base_url(settings, Service()), Service())
     described = {**describe_sampling(settings), "answer_path": settings.answer_path}
+    if settings.calls_path is not None:
+        described["calls_path"] = settings.calls_path
     return HttpTarget(dialect, where, described, pacing)
 
 
@@ -44,8 +46,25 @@ class Application:
     def __init__(self, settings: Settings, body: str, answer_path: str) -> None:
         self._settings = settings
         self._template = _parse_template(body, settings.model)
-        self._steps = _parse_path(answer_path, settings.model)
+        self._steps = _parse_path(answer_path, f"answer_path of {settings.model}")
+        self._call_steps = None
+        if (path := settings.calls_path) is not None:
+            self._call_steps = _parse_path(path.removesuffix("?"), f"calls_path of {settings.model}")
+            if self._steps is None or self._call_steps is None:
+                raise InputError(
+                    f"{settings.model} has a calls_path, so its reply is JSON and no path can be $."
+                )
         self.placeholders = _check_placeholders(self._template, settings.model)
+
+    def lacks(self, need: Need) -> str | None:
+        places = {Need.TOOLS: {"tools", "messages"}, Need.OWN_CALLS: set()}.get(need, {"messages"})
+        if need is Need.IMAGES and not self.placeholders & {"images", "messages"}:
+            return "Add {{images}} or {{messages}} to its body."
+        if need is not Need.IMAGES and (missing := sorted(places - self.placeholders)):
+            return f"Add {' and '.join('{{' + name + '}}' for name in missing)} to its body."
+        if need in (Need.TOOLS, Need.OWN_CALLS) and self._call_steps is None:
+            return "Set calls_path to where its reply lists the calls."
+        return None
 
     def request(self, request: Request) -> Any:
         self._check_fits(request)
@@ -56,26 +75,51 @@ class Application:
             "seed": request.seed,
             "max_tokens": self._settings.max_tokens,
             "temperature": self._settings.temperature,
+            "tools": functions(request.tools),
+            "images": [image.url for turn in request.messages for image in turn.images],
+            "case_id": request.case_id,
         }
+        if "metadata" in self.placeholders:
+            values["metadata"] = json.loads(json.dumps(dict(request.metadata or {}), default=str))
         return _fill(self._template, values)
 
-    def reply(self, body: bytes) -> Reply | Failure:
+    def reply(self, body: bytes, request: Request) -> Reply | Failure:
         if self._steps is None:
             return Reply(body.decode("utf-8-sig", "replace"))
-        document = _decode(body)
+        document = decode(body)
         error = document.get("error") if isinstance(document, dict) else None
         try:
             answer = _follow(document, self._steps)
         except LookupError:
             answer = ...
-        if isinstance(answer, str) and (answer or not error):
-            return Reply(answer)
-        if error:
-            return from_error(error)
-        if answer is None:
-            return Reply()
-        text = body[:65536].decode("utf-8", "replace")
-        return Failure(Kind.DENIED, "no text at answer_path", text, advice="Check answer_path.")
+        calls = self._calls(document, request)
+        text = answer if isinstance(answer, str) else ""
+        said = from_own_code(Reply(text, calls=calls or ()), offered=bool(request.tools))
+        if error and not text:
+            return keeping(said, from_error(error))
+        if calls is None:
+            fault = "no list of calls at calls_path"
+            advice = "Check calls_path. End it with ? if the reply leaves the list out when it is empty."
+        elif isinstance(answer, str | None) or (calls and answer is ...):
+            return said
+        else:
+            fault, advice = "no text at answer_path", "Check answer_path."
+        return keeping(
+            said, Failure(Kind.DENIED, fault, body[:65536].decode("utf-8", "replace"), advice=advice)
+        )
+
+    def _calls(self, document: Any, request: Request) -> tuple[ToolCall, ...] | None:
+        """None if they cannot be read. A mistyped path must not look like an agent that calls nothing."""
+        if self._call_steps is None:
+            return ()
+        try:
+            found = _follow(document, self._call_steps)
+            return tuple(map(read_call, found if isinstance(found, list) else [found] if found else []))
+        except LookupError:
+            optional = (self._settings.calls_path or "").endswith("?")
+            return () if optional or not (request.tools or request.checks_calls) else None
+        except ValueError:
+            return None
 
     def _check_fits(self, request: Request) -> None:
         if "messages" in self.placeholders:
@@ -137,9 +181,7 @@ def _parse_path(path: str, name: str) -> list[str] | None:
         return None
     path = re.sub(r"^\$(?=[.\[])", "", path).removeprefix(".")
     if not _PATH.fullmatch(path):
-        raise InputError(
-            f"The answer_path of {name} is not a path. Write it like choices[0].message.content."
-        )
+        raise InputError(f"The {name} is not a path. Write it like choices[0].message.content.")
     return re.findall(r"[^.\[\]]+", path)
 
 

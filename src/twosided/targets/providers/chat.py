@@ -7,11 +7,11 @@ from urllib.parse import SplitResult, quote, urlencode
 
 from msgspec import Struct
 
-from twosided.records import Pacing, Reply, Request, Settings, Stop
+from twosided.records import Pacing, Reply, Request, Settings, Stop, ToolCall
 from twosided.targets.addresses import parse_url
 from twosided.targets.checks import CONNECTION, SAMPLING, accept_only, describe_sampling, split_spec
-from twosided.targets.dialect import Decoder, conversation, fixed_body, stop_for
-from twosided.targets.failures import Failure, Kind, from_error, public_code
+from twosided.targets.dialect import Decoder, decode, encode, fixed_body, stop_for, with_tools
+from twosided.targets.failures import Failure, Kind, from_error, keeping, public_code
 from twosided.targets.http.endpoints import (
     AZURE_KEYS,
     OPENAI_KEYS,
@@ -24,6 +24,8 @@ from twosided.targets.http.endpoints import (
     under,
 )
 from twosided.targets.http.transport import HttpTarget
+from twosided.targets.needs import BareModel
+from twosided.targets.turns import conversation, functions, read_call, stop_with, unreadable_call
 
 PATH = "/chat/completions"
 
@@ -121,8 +123,11 @@ class _Message(Struct, gc=False):
     reasoning: Any = None
     reasoning_content: Any = None
     reasoning_details: Any = None
-    tool_calls: Any = None
-    function_call: Any = None
+    tool_calls: list[dict[str, Any]] | None = None
+    function_call: dict[str, Any] | None = None
+    thinking_blocks: Any = None  # Here and below: where LiteLLM and Gemini put signatures.
+    provider_specific_fields: Any = None
+    extra_content: Any = None
 
 
 class _Choice(Struct, gc=False):
@@ -148,7 +153,7 @@ class _Completion(Struct, gc=False):
 _decode = Decoder(_Completion)
 
 
-class Chat:
+class Chat(BareModel):
     def __init__(self, fixed: dict[str, Any]) -> None:
         self._fixed = fixed
 
@@ -158,19 +163,18 @@ class Chat:
             body["seed"] = request.seed
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": named_schema(request.schema)}
-        return body
+        return with_tools(body, functions(request.tools)) if request.tools else body
 
-    def reply(self, body: bytes) -> Reply | Failure:
+    def reply(self, body: bytes, request: Request = Request(())) -> Reply | Failure:
         completion = _decode(body)
         if not completion.choices:
             if completion.error:
                 return from_error(completion.error)
             raise ValueError("no choices")
         choice = completion.choices[0]
-        if failure := _failure(choice, completion.error):
-            return failure
+        failure = _failure(choice, completion.error)
         stop, detail = stop_for(choice.finish_reason, STOPS)
-        if choice.message is None and stop is not Stop.FILTER:
+        if choice.message is None and stop is not Stop.FILTER and not failure:
             raise ValueError("no message")
         message = choice.message or _Message()
         text, refusal, reasoning = _texts(message)
@@ -178,13 +182,33 @@ class Chat:
             text, stop = refusal, Stop.REFUSAL
         elif refusal:  # Part answer and part refusal, which is for the scorer to weigh.
             text = f"{text}\n\n{refusal}"
-        elif stop is Stop.DONE and (message.tool_calls or message.function_call):
-            stop = Stop.TOOL_CALL
+        made = message.tool_calls or ([message.function_call] if message.function_call else [])
+        calls = tuple(_call(raw, request) for raw in made)
+        stop = stop_with(calls, stop)
         if stop is not Stop.DONE:
             detail = public_code(choice.native_finish_reason) or detail
         usage = completion.usage or _Usage()
         tokens = int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)
-        return Reply(text, stop, reasoning, "", detail, completion.model or "", *tokens)
+        signed = message.reasoning_details or message.thinking_blocks or message.extra_content
+        native = _native(body) if calls or reasoning or signed or message.provider_specific_fields else ""
+        said = Reply(text, stop, reasoning, "", detail, completion.model or "", *tokens, calls, native)
+        return keeping(said, failure) if failure else said
+
+
+def _call(raw: dict[str, Any], request: Request) -> ToolCall:
+    try:
+        return read_call(raw)
+    except ValueError:
+        return unreadable_call(encode(raw).decode(), request.tools)
+
+
+def _native(body: bytes) -> str:
+    """The message without what is empty, or is only ever in a response."""
+    message = decode(body)["choices"][0]["message"]
+    kept = {
+        key: value for key, value in message.items() if value and key not in ("annotations", "function_call")
+    }
+    return encode({"content": "", **kept}).decode()
 
 
 def named_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -196,10 +220,7 @@ def named_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 def _failure(choice: _Choice, outer_error: Any) -> Reply | Failure | None:
     if error := choice.error or outer_error:
-        result = from_error(error)
-        if isinstance(result, Reply) and choice.message:  # Text that came before a block is still scored.
-            return Reply(_texts(choice.message)[0], result.stop, error=result.error, detail=result.detail)
-        return result
+        return from_error(error)
     if choice.finish_reason == "error":
         return Failure(Kind.FAULT, "error in the reply")
     if choice.content_filter_results and choice.content_filter_results.get("error"):

@@ -18,10 +18,12 @@ from twosided.errors import InputError
 from twosided.records import Markers, Pacing, Reply, Request, Settings
 from twosided.targets.base import Ask
 from twosided.targets.checks import SAMPLING, accept_only, describe_sampling, require_extra, split_spec
+from twosided.targets.needs import Need
 from twosided.targets.throttle import Throttle
 
 if TYPE_CHECKING:
     from twosided.targets.providers.generation import Generator
+    from twosided.targets.providers.templates import Template
 
 DEFAULT_MAX_TOKENS = 512
 GATHERING = 0.01  # Seconds for the callers of one batch to come back with their next requests.
@@ -86,6 +88,17 @@ class CheckpointTarget:
         """Downloads a model from the Hub if it is not cached, since its weights are described."""
         return {**describe_sampling(self._settings), "max_tokens": str(self._cap), "weights": self._weights}
 
+    def lacks(self, need: Need) -> str | None:
+        return self._template.lacks(need)
+
+    @cached_property
+    def _template(self) -> "Template":
+        # OpenMP's threads spin while they wait, which is several times slower on a machine with other work.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        from twosided.targets.providers.templates import Template  # Importing torch takes seconds.
+
+        return Template(self._folder, self._settings, self._markers)
+
     @cached_property
     def _folder(self) -> Path:
         name = split_spec(self._settings)[1]
@@ -110,12 +123,12 @@ class CheckpointTarget:
             yield batcher.ask
 
     def _load(self) -> "Generator":
-        # OpenMP's threads spin while they wait, which is several times slower on a machine with other work.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        from twosided.targets.providers.generation import Generator  # Importing torch takes seconds.
+        template = self._template
+        from twosided.targets.providers.generation import Generator
 
         options = {key: value for key, value in (self._settings.extra_body or {}).items() if key != _MARKERS}
-        return Generator(self._folder, replace(self._settings, extra_body=options), self._cap, self._markers)
+        settings = replace(self._settings, extra_body=options)
+        return Generator(self._folder, template, settings, self._cap, self._markers)
 
 
 class Batcher:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,19 @@ from twosided.errors import HaltError, InputError
 from twosided.records import Pacing, Reply, Request, Settings, Stop
 from twosided.targets.base import Ask, Target
 from twosided.targets.checks import SAMPLING, accept_only, check_ranges, describe_sampling, split_spec
-from twosided.targets.dialect import conversation
 from twosided.targets.importing import enter_folder, find_function, folder_of
+from twosided.targets.needs import Need
 from twosided.targets.threads import Raised, call_own_code
 from twosided.targets.throttle import Throttle
+from twosided.targets.turns import conversation, from_own_code, functions
 
-_KEYWORDS = ("messages", "system", *SAMPLING)
+_OF_THE_CASE: dict[str, Callable[[Request], object]] = {  # Copies, since the function may change them.
+    "tools": lambda request: deepcopy(functions(request.tools)),
+    "images": lambda request: [image for turn in request.messages for image in turn.images],
+    "case_id": lambda request: request.case_id,
+    "metadata": lambda request: deepcopy(dict(request.metadata or {})),
+}
+_KEYWORDS = ("messages", "system", *SAMPLING, *_OF_THE_CASE)
 
 
 def create(settings: Settings, pacing: Pacing) -> Target:
@@ -49,6 +57,22 @@ class FunctionTarget:
     def describe(self) -> dict[str, str]:
         return describe_sampling(self.settings)
 
+    def lacks(self, need: Need) -> str | None:
+        if need is Need.OWN_CALLS:
+            if self._keywords.get("tools"):
+                return 'List the tools in the case or, if the function has its own, give "tools" a default.'
+        elif need is Need.IMAGES:
+            if not self._keywords.keys() & {"images", "messages"}:
+                return 'Give the function a parameter named "images" or "messages".'
+        elif need is Need.TOOLS and "tools" not in self._keywords:
+            return (
+                'Give the function a parameter named "tools". If it runs an agent with tools of its own, '
+                "take the tools out of the case and keep the checks."
+            )
+        elif "messages" not in self._keywords and _wants_text(self._function):
+            return 'The function takes only a str. Give it a parameter named "messages".'
+        return None
+
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Ask]:
         if self._folder:  # It may import its neighbours only now.
@@ -58,7 +82,14 @@ class FunctionTarget:
     async def _ask(self, throttle: Throttle, request: Request) -> Reply:
         call = self._bind(request)
         async with throttle:
-            return _reply(await call_own_code(call, self._pacing.timeout))
+            answer = await call_own_code(call, self._pacing.timeout)
+        if request.checks_calls and not request.tools and isinstance(answer, str | None):
+            raise HaltError(
+                f'Case "{request.case_id}" checks calls, and {self.settings.model} returned only text, which '
+                "does not say whether it made any. Return Reply(text, calls=[ToolCall(name, arguments)]), "
+                "with an empty list for none."
+            )
+        return from_own_code(_reply(answer), offered=bool(request.tools))
 
     def _bind(self, request: Request) -> "partial[object]":
         turns = conversation(request, with_system="system" not in self._keywords)
@@ -75,9 +106,11 @@ class FunctionTarget:
             "max_tokens": self.settings.max_tokens,
             "temperature": self.settings.temperature,
         }
-        keywords = {
-            k: values[k] for k, required in self._keywords.items() if required or values[k] is not None
-        }
+        keywords = {}
+        for name, required in self._keywords.items():
+            value = _OF_THE_CASE[name](request) if name in _OF_THE_CASE else values[name]
+            if required or (value if name in _OF_THE_CASE else value is not None):
+                keywords[name] = value
         prompt = [turns if scripted else request.messages[0].content] if self._takes_prompt else []
         return partial(self._function, *prompt, **keywords)
 
@@ -103,6 +136,14 @@ def _parameters(function: Callable[..., Any], name: str) -> tuple[dict[str, bool
         f"{name} cannot be called with a prompt. Its first parameter takes the prompt, and any other "
         f"needs a default or one of the names {', '.join(_KEYWORDS)}."
     )
+
+
+def _wants_text(function: Callable[..., Any]) -> bool:
+    """Whether its first parameter is declared a string, so that a conversation cannot go there."""
+    try:
+        return next(iter(inspect.signature(function).parameters.values())).annotation in (str, "str")
+    except ValueError:
+        return False
 
 
 def _reply(answer: object) -> Reply:

@@ -5,7 +5,7 @@ providers builds a client in its own way. They all end in `httpx.AsyncClient.sen
 wraps that method. Outside `intercept`, the wrapper changes nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from twosided.targets.http.connection import CONNECT_TIMEOUT, OVERSIZED, REPLY_L
 class Exchange:
     """The last response as the provider sent it, or what went wrong."""
 
+    images: Sequence[bytes]  # In base 64. For some providers LiteLLM drops them without a word.
     body: bytes = b""
     failure: Reply | Failure | None = None
 
@@ -35,8 +36,8 @@ _send = httpx.AsyncClient.send
 
 
 @contextmanager
-def intercept() -> Iterator[Exchange]:
-    token = _current.set(exchange := Exchange())
+def intercept(images: Sequence[bytes]) -> Iterator[Exchange]:
+    token = _current.set(exchange := Exchange(images))
     try:
         yield exchange
     finally:
@@ -47,6 +48,11 @@ async def _guarded_send(self: httpx.AsyncClient, request: httpx.Request, **optio
     exchange = _current.get()
     if exchange is None:
         return await _send(self, request, **options)
+    is_json = "json" in request.headers.get("content-type", "")  # A request for a token is a form.
+    if is_json and not all(image in request.content for image in exchange.images):
+        advice = "Reach the model through openai/ or its own provider, or leave out the cases with images."
+        exchange.failure = Failure(Kind.FATAL, "LiteLLM would not send a case's image", advice=advice)
+        raise _FailedError
     request.extensions["timeout"] = {**request.extensions.get("timeout", {}), "connect": CONNECT_TIMEOUT}
     options.update(follow_redirects=False, stream=True)
     try:

@@ -26,6 +26,7 @@ from twosided.targets.dialect import encode, fixed_body, stop_for, well_formed
 from twosided.targets.failures import SUSPENDED, Failure, Kind, from_error, public_code
 from twosided.targets.http.endpoints import expand_headers, keys_of_host, named_key
 from twosided.targets.http.scrubbing import Scrubber
+from twosided.targets.needs import BareModel, Need
 from twosided.targets.providers import anthropic, chat, gemini
 from twosided.targets.retrying import Attempt, retrying
 
@@ -60,7 +61,7 @@ def create(settings: Settings, pacing: Pacing) -> "LiteLlmTarget":
     return LiteLlmTarget(settings, pacing)
 
 
-class LiteLlmTarget:
+class LiteLlmTarget(BareModel):
     def __init__(self, settings: Settings, pacing: Pacing) -> None:
         self._settings = settings
         self._pacing = pacing
@@ -98,6 +99,14 @@ class LiteLlmTarget:
         address = {"address": public_url(self._settings.base_url)} if self._settings.base_url else {}
         return {**address, **describe_sampling(self._settings)}
 
+    def lacks(self, need: Need) -> str | None:
+        if need in (Need.TOOLS, Need.SCRIPTED_CALLS) and "tools" not in self._supported:
+            return (
+                "LiteLLM does not know that this model takes tools. If it does, "
+                'put allowed_openai_params = ["tools"] in extra_body.'
+            )
+        return super().lacks(need)
+
     def connect(self) -> AbstractAsyncContextManager[Ask]:
         return retrying(self, self._settings.model, self._pacing)
 
@@ -117,19 +126,20 @@ class LiteLlmTarget:
             seed=request.seed if "seed" in self._supported else None,
             schema=request.schema if "response_format" in self._supported else None,
         )
-        with intercept() as exchange:
+        images = [image.url.partition(",")[2].encode() for turn in request.messages for image in turn.images]
+        with intercept(images) as exchange:
             try:
                 async with asyncio.timeout(self._pacing.timeout):
                     response = await self._litellm.acompletion(**self._chat.request(request))
-                result = self._read(response.model_dump(warnings=False), exchange.body)
+                result = self._read(response.model_dump(warnings=False), exchange.body, request)
             except Exception as error:
                 result = exchange.failure or _from_exception(error)
         if isinstance(result, Failure) and result.kind is Kind.KEY:
             result = replace(result, advice=_KEY_ADVICE)
         return self._scrub(result)
 
-    def _read(self, completion: dict[str, Any], original: bytes) -> Reply | Failure:
-        result = self._chat.reply(encode(completion))
+    def _read(self, completion: dict[str, Any], original: bytes, request: Request) -> Reply | Failure:
+        result = self._chat.reply(encode(completion), request)
         if isinstance(result, Failure):
             return result
         fields = completion["choices"][0].get("provider_specific_fields") or {}
@@ -186,6 +196,7 @@ def _look_up(litellm: Any, settings: Settings) -> tuple[str, list[str]]:
             f"LiteLLM knows no provider for {settings.model}. Write it like litellm/bedrock/MODEL."
         ) from None
     supported = litellm.get_supported_openai_params(model, provider) or list(SAMPLING)
+    supported = [*supported, *(settings.extra_body or {}).get("allowed_openai_params", ())]
     accept_only(settings, *supported, *CONNECTION, "extra_body")
     return provider, supported
 
