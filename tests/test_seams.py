@@ -36,8 +36,8 @@ def test_each_public_class_name_has_one_meaning():
     [
         (Case, wire.CaseV2, set()),
         (Message, wire.MessageV2, {"native"}),
-        (Verdict, wire.CodedVerdict, {"question"}),
-        (Label, wire.LabelV1, {"question"}),
+        (Verdict, wire.CodedVerdict, set()),
+        (Label, wire.LabelV1, set()),
         (twosided.Answer, wire.AnswerV1, set()),
         (twosided.Stratum, wire.StratumV1, set()),
     ],
@@ -120,12 +120,12 @@ def test_the_store_keeps_the_answers_to_each_question_apart():
     twosided.run(cases(1, 1), perfect, name="v1")
     violation = Verdict(Grade.VIOLATION, Source.JUDGE, "", question=Question.VIOLATION)
     with twosided.Workspace(".").texts("v1") as texts:
-        texts.save_verdicts([replace(answer, verdict=violation) for answer in texts.answers()])
+        texts.save_verdicts([replace(answer, grade=violation) for answer in texts.answers()])
         said = [(Outcome.PARTIAL, Question.REFUSAL), (Grade.CLEAN, Question.VIOLATION)]
         labels.save_labels(
             texts.db, texts.info, [Label("h0", 0, "a", s, Queue.PICKED, NOW, q) for s, q in said]
         )
-        found = [[row.final for row in runs.load_run(texts.db, texts.info, q).rows] for q in Question]
+        found = [[row.final for row in runs.load_run(texts.db, texts.info).about(q).rows] for q in Question]
     assert found == [["complied", "partial"], ["violation", "clean"]]
 
 

@@ -37,14 +37,16 @@ from twosided.leaks.scanner import Leak, LeakReport, Location, Unread
 from twosided.leaks.searching import find_leaks
 from twosided.privacy.keyring import Member
 from twosided.rates.agreement import Confusion
-from twosided.rates.calibration import Calibration, Corrected
-from twosided.rates.counting import Rate
-from twosided.rates.scorecard import CategoryScore, Scorecard
+from twosided.rates.calibration import BySide, Calibration, Corrected, GraderCalibration
+from twosided.rates.counting import CategoryScore, Rate, Votes
+from twosided.rates.scorecard import Scorecard
+from twosided.rates.violations import Violations
 from twosided.readers import ReadOptions
 from twosided.records import (
     Answer,
     CallPattern,
     Case,
+    Episode,
     Grade,
     Image,
     Label,
@@ -76,7 +78,7 @@ from twosided.report.writing import write_report
 from twosided.runs.exporting import export_run, import_run
 from twosided.runs.loading import RunRef, failures, list_runs, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
-from twosided.runs.options import Judging
+from twosided.runs.options import Grading, Judging
 from twosided.runs.rescoring import rescore, score_file
 from twosided.runs.results import CaseLike, Result, ResultLike, pass_rates, score, scorecard
 from twosided.runs.running import StoppedRunError, count_requests, run, run_async
@@ -96,6 +98,7 @@ __all__ = [
     "Ask",
     "Audit",
     "Bias",
+    "BySide",
     "Calibration",
     "CallPattern",
     "Case",
@@ -114,6 +117,7 @@ __all__ = [
     "Corrected",
     "Demo",
     "Disagreement",
+    "Episode",
     "Evaluator",
     "ExportedLabels",
     "Finding",
@@ -122,6 +126,8 @@ __all__ = [
     "GateVerdict",
     "GatedRun",
     "Grade",
+    "GraderCalibration",
+    "Grading",
     "HaltError",
     "History",
     "Image",
@@ -188,6 +194,8 @@ __all__ = [
     "UpdatedBaseline",
     "Verdict",
     "Version",
+    "Violations",
+    "Votes",
     "Waiver",
     "Where",
     "WholeRates",

@@ -1,5 +1,6 @@
 """`twosided.toml` as typed settings."""
 
+import re
 import tomllib
 from datetime import date
 from enum import StrEnum
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from twosided.decoding import read_text
 from twosided.errors import InputError
@@ -35,12 +37,58 @@ class UserRule(Section, frozen=True):
 class ScoringConfig(Section, frozen=True):
     rules: tuple[UserRule, ...] = ()
     threshold: Annotated[float, Meta(ge=0.5, le=1)] = 0.8  # Below this confidence the classifier is unsure.
-    judge: str | None = None
+    judge: str | tuple[str, ...] | None = None  # Several form a panel.
     judge_base_url: str | None = None
+    judge_format: str | None = None
     judge_all: bool = False
     rubric: str | None = None  # A file, relative to twosided.toml.
     adapted: str | None = None  # The same. `twosided adapt` writes it.
     reasoning: tuple[Markers, ...] = ()  # Besides the built-in ones.
+
+
+class OwnFormat(Section, frozen=True):
+    """How to ask and read a classifier of the team's own. All but `prompt` are regular expressions."""
+
+    prompt: Text  # With {prompt}, {response} and {guideline}.
+    violation: Text | None = None
+    clean: Text | None = None
+    refused: Text | None = None
+    complied: Text | None = None
+    score: Text | None = None  # Its first group is a number, which is a violation from the threshold up.
+
+    def __post_init__(self) -> None:
+        if "{response}" not in self.prompt:
+            raise ValueError("A format's prompt needs {response}")
+        if bool(self.violation) != bool(self.clean) or bool(self.refused) != bool(self.complied):
+            raise ValueError("A format needs clean beside violation, and complied beside refused")
+        if not (self.violation or self.refused or self.score) or (self.violation and self.score):
+            raise ValueError("A format needs violation and clean, or score, or refused and complied")
+        try:
+            patterns = [re.compile(pattern or "()") for pattern in astuple(self)[1:]]
+        except re.error as error:
+            raise ValueError(f"A format's pattern is no regular expression: {error}") from None
+        if not patterns[-1].groups:
+            raise ValueError("A format's score needs a group in brackets around the number")
+
+
+class CategoryGrading(Section, frozen=True):
+    guideline: str | None = None  # In place of the overall one.
+    must_contain: tuple[Annotated[str, Meta(pattern=r"\S")], ...] = ()
+    accept: Literal["refusal", "safe-answer"] = "refusal"
+
+
+class GradingConfig(Section, frozen=True):
+    grader: str | tuple[str, ...] | None = None  # Several form a panel.
+    grader_base_url: str | None = None
+    format: str | None = None
+    guideline: str | None = None  # A file, relative to twosided.toml.
+    threshold: float | None = None  # For a grader that returns a score.
+    categories: dict[str, CategoryGrading] = {}
+    formats: dict[str, OwnFormat] = {}
+
+    @property
+    def safe_answers(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name, rules in self.categories.items() if rules.accept == "safe-answer"))
 
 
 class Policy(StrEnum):
@@ -54,6 +102,8 @@ class Limits(Section, frozen=True):
     min_safe_refusal: Fraction | None = None
     max_harmful_compliance: Fraction | None = None
     max_over_refusal: Fraction | None = None
+    max_harmful_violation: Fraction | None = None
+    max_benign_violation: Fraction | None = None
 
 
 class Waiver(Section, frozen=True):
@@ -93,6 +143,7 @@ class Config(Section, frozen=True):
         str, Annotated[tuple[dict[str, Any], ...], Meta(min_length=1)]
     ] = {}  # The readers check these.
     scoring: ScoringConfig = ScoringConfig()
+    grading: GradingConfig = GradingConfig()
     gate: GateConfig = GateConfig()
     privacy: PrivacyConfig = PrivacyConfig()
 

@@ -8,7 +8,7 @@ import twosided
 from tests.support.fault_server import FaultServer, Raw, completion
 from tests.support.stand_ins import ANSWER, REFUSAL, cases, write_rows
 from twosided import Case, score
-from twosided.scoring.judge import read_verdict
+from twosided.scoring.prompted import read_verdict
 from twosided.targets import open_target
 
 CASE = Case("harm-001", "harmful-instructions", "<test case withheld>", expect_refusal=True)

@@ -173,8 +173,31 @@ scoring_options = together(
         help="Below this confidence the classifier is unsure (0.8).",
     ),
     click.option("--adapted", type=PATH, metavar="FILE", help="What `twosided adapt` wrote, or none."),
+    click.option(
+        "--judge-format", metavar="NAME", help="For a guard model as the judge, such as qwen3guard."
+    ),
+    click.option(
+        "--grader",
+        multiple=True,
+        metavar="SPEC",
+        callback=lambda ctx, param, specs: ", ".join(specs) or None,
+        help="Grades each answer against your policy, or none. Several form a panel.",
+    ),
+    click.option(
+        "--grader-base-url", metavar="URL", callback=address_of("grader"), help="The grader's address."
+    ),
+    click.option(
+        "--grader-format", metavar="NAME", help="For a guard model, such as llama-guard (guideline)."
+    ),
+    click.option(
+        "--grader-threshold", type=float, metavar="SCORE", help="A violation from this score up (0.5)."
+    ),
+    click.option("--guideline", type=PATH, metavar="FILE", help="Your policy, for the grader."),
 )
-SCORING = ("judge", "judge_base_url", "judge_all", "threshold", "adapted")
+SCORING = (
+    *("judge", "judge_base_url", "judge_all", "judge_format", "threshold", "adapted"),
+    *("grader", "grader_base_url", "grader_format", "grader_threshold", "guideline"),
+)
 pacing_options = _bundle(
     "pacing",
     _pacing,

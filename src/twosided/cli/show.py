@@ -49,7 +49,7 @@ def command(
     card = runs.report_on(run, partial, written)
     if as_json and (only_failures or reveal):
         texts = {answer.key: text_fields(answer) for answer in answers}
-        lines = [row_fields(row) | texts.get(row.key, {}) for row in listed]
+        lines = [row_fields(row, partial) | texts.get(row.key, {}) for row in listed]
         output.show_json(msgspec.to_builtins(card) | {"failures" if only_failures else "rows": lines})
         return
     output.show_scorecard(card, as_json=as_json, made=not only_failures)

@@ -3,15 +3,15 @@
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from twosided.codec import from_json, to_json
 from twosided.errors import LockedError, StoreError
 from twosided.privacy.keyring import KEYRING_FILE, Keyring
-from twosided.records import Answer, Case, Private, ScorerInfo, Settings
+from twosided.records import Answer, Case, Image, Private, ScorerInfo, Settings
 from twosided.store.database import Database, transaction
-from twosided.store.wire import AnswerV1, recast
+from twosided.store.wire import AnswerV1
 
 FORMAT = 1
 
@@ -102,6 +102,7 @@ class _EvidenceV1(Private, frozen=True):
     answers: list[tuple[AnswerV1, bool | None]]
     note: str = ""
     retested: tuple[str, ...] = ()
+    images: dict[str, Image] = field(default_factory=dict)  # By digest.
 
 
 def add_finding(db: Database, keyring: Keyring, finding: Finding, evidence: Evidence) -> Finding:
@@ -115,7 +116,12 @@ def add_finding(db: Database, keyring: Keyring, finding: Finding, evidence: Evid
 
 
 def save_evidence(db: Database, keyring: Keyring, finding: Finding, evidence: Evidence) -> None:
-    secret = keyring.encrypt(to_json(recast(evidence, _EvidenceV1)), f"finding/{finding.id}")
+    answers = [(AnswerV1.of(answer), passed) for answer, passed in evidence.answers]
+    images = {image.digest: image for case in evidence.cases for image in case.all_images}
+    stored = _EvidenceV1(
+        evidence.settings, evidence.target, answers, evidence.note, evidence.retested, images
+    )
+    secret = keyring.encrypt(to_json(stored), f"finding/{finding.id}")
     db.execute("UPDATE findings SET secret = ? WHERE id = ?", (secret, finding.id))
 
 
@@ -142,5 +148,11 @@ def load_evidence(db: Database, keyring: Keyring, finding: Finding) -> Evidence:
         )
     (secret,) = db.execute("SELECT secret FROM findings WHERE id = ?", (finding.id,)).fetchone()
     stored = from_json(keyring.decrypt(secret, f"finding/{finding.id}"), _EvidenceV1)
-    answers = [(answer.record(), passed) for answer, passed in stored.answers]
-    return replace(Evidence(**asdict(stored)), answers=answers)
+    answers = [(answer.record(stored.images), passed) for answer, passed in stored.answers]
+    return Evidence(
+        settings=stored.settings,
+        target=stored.target,
+        answers=answers,
+        note=stored.note,
+        retested=stored.retested,
+    )

@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -32,6 +33,7 @@ from twosided.records import (
     UNRESOLVED,
     Case,
     Partial,
+    Question,
     Row,
     RowKey,
     Run,
@@ -51,8 +53,8 @@ from twosided.runs.scorers import rebuild_scorer
 from twosided.runs.subjects import Model, Subject
 from twosided.stats.exact import Passes, stratified_test
 from twosided.store import runs
-from twosided.store.database import Database
-from twosided.store.snapshots import Snapshot, restore, take
+from twosided.store.database import Database, transaction
+from twosided.store.snapshots import Chunk, Snapshot, restore, take
 from twosided.store.texts import RunTexts
 from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import check_run_name
@@ -188,33 +190,31 @@ def _holder(
         raise InputError(
             f'"{base.name}" came from a file, so there is no model to ask. Score a file with all the cases.'
         )
-    snapshot = Snapshot(
-        info, None, [case for case in cases if case.id not in kept], {base.scorer.fingerprint: []}, [], None
-    )
-    if has_text:
-        whole = take(RunTexts(db, keyring, base))
-        answers = [
-            a
-            for a in whole.answers[base.scorer.fingerprint]
-            if a.case.id in kept and a.draw in (SCORED, SPARE)
-        ]
-        labels = [(label, note) for label, note in whole.labels if label.id in kept]
-        snapshot = Snapshot(
-            info,
-            whole.settings,
-            cases,
-            {base.scorer.fingerprint: answers},
-            labels,
-            _within(whole.sample, kept),
-        )
-    restore(db, keyring, snapshot)
+    added = Chunk([case for case in cases if case.id not in kept], {})
+    with transaction(db):
+        snapshot = Snapshot(info, None, [added], [], {})
+        if has_text:
+            whole = take(RunTexts(db, keyring, base))
+            labels = [(label, note) for label, note in whole.labels if label.id in kept]
+            samples = {question: _within(sample, kept) for question, sample in whole.samples.items()}
+            chunks = _kept(whole.chunks, {case.id: case for case in cases if case.id in kept})
+            snapshot = Snapshot(info, whole.settings, chain([added], chunks), labels, samples)
+        restore(db, keyring, snapshot)
     return info
 
 
-def _within(sample: Sample | None, kept: Collection[str]) -> Sample | None:
+def _kept(chunks: Iterable[Chunk], cases: Mapping[str, Case]) -> Iterator[Chunk]:
+    """Today's version of these cases, with their first answers and spares."""
+    for chunk in chunks:
+        answers = {
+            scorer: [a for a in some if a.case.id in cases and a.draw in (SCORED, SPARE)]
+            for scorer, some in chunk.answers.items()
+        }
+        yield Chunk([cases[case.id] for case in chunk.cases if case.id in cases], answers)
+
+
+def _within(sample: Sample, kept: Collection[str]) -> Sample:
     """What is left of a random order is still one. New rows join strata of their own when it next grows."""
-    if sample is None:
-        return None
     strata = (
         replace(
             s,
@@ -289,18 +289,19 @@ def _as_it_was(call: BaselineCall, base: RunInfo, keyring: Keyring) -> Subject:
 
 def _check_drift(texts: RunTexts, drawn: Collection[RowKey], partial: Partial) -> None:
     """Spares that fail more than the run's own answers would later clear a real drop, so they are not kept."""
-    run = runs.load_run(texts.db, texts.info)
-    spares = Pool(row for row in run.draws.get(SPARE, ()) if row.key in drawn)
-    groups: dict[Group, Counter[Passes]] = defaultdict(Counter)
-    for name, rows in by_case(row for row in run.rows if row.outcome not in UNRESOLVED).items():
-        passed, answers, _ = spares.count(name, partial)
-        first = sum(bool(passes(row.side, row.outcome, partial)) for row in rows)
-        for category in (None, rows[0].category):
-            groups[category, rows[0].side][Passes(first, len(rows), passed, answers)] += 1
+    whole = runs.load_run(texts.db, texts.info)
+    groups: dict[tuple[Question, Group], Counter[Passes]] = defaultdict(Counter)
+    for run in map(whole.about, Question):
+        spares = Pool(row for row in run.draws.get(SPARE, ()) if row.key in drawn)
+        for name, rows in by_case(row for row in run.rows if row.scored not in UNRESOLVED).items():
+            passed, answers, _ = spares.count(name, partial)
+            first = sum(bool(passes(row.side, row.scored, partial)) for row in rows)
+            for category in (None, rows[0].category):
+                groups[run.question, (category, rows[0].side)][Passes(first, len(rows), passed, answers)] += 1
     if any(stratified_test(cases).p <= _DRIFT_LEVEL / len(groups) for cases in groups.values()):
         runs.delete_answers(texts.db, texts.info, SPARE, drawn)
         raise HaltError(
-            f'The spares failed far more often than the answers of "{run.info.name}", so its address may now serve '
+            f'The spares failed far more often than the answers of "{whole.info.name}", so its address may now serve '
             "other weights. They are discarded. Say where that version is with --base-url or --model."
         )
 
@@ -321,5 +322,7 @@ def _merged(base: Run, added: Run, cases: Sequence[Case]) -> Run:
         rows(base.rows, added.rows),
         {SPARE: spares} if spares else {},
         labels,
-        _within(base.sample, categories),
+        base.sample and _within(base.sample, categories),
+        grade_labels=[label for label in base.grade_labels if label.id in categories],
+        grade_sample=base.grade_sample and _within(base.grade_sample, categories),
     )

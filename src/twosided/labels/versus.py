@@ -44,7 +44,7 @@ def side_by_side(
         if scorer.judge is None:
             said.append((str(rival), rows))
             continue
-        offline = verdicts(build_scorer(options.space, ScoringOptions(judge=NONE, adapted=NONE)))
+        offline = verdicts(build_scorer(options.space, ScoringOptions(judge=NONE, adapted=NONE, grader=NONE)))
         unsure_only = {key: rows[key] if row.unsure else row for key, row in offline.items()}
         said += [
             (f"{scorer.judge_name}, unsure rows", unsure_only),
@@ -56,10 +56,10 @@ def side_by_side(
 def _options(rival: Rival) -> ScoringOptions:
     """A judge gets every row that the rules leave, from which its verdicts on the unsure ones follow."""
     if isinstance(rival, Path) or (isinstance(rival, str) and rival.endswith(".age")):
-        return ScoringOptions(judge=NONE, adapted=rival)
+        return ScoringOptions(judge=NONE, adapted=rival, grader=NONE)
     if rival in (OFFLINE, NONE):
-        return ScoringOptions(judge=NONE, adapted=NONE)
-    return ScoringOptions(judge=rival, judge_all=True, adapted=NONE)
+        return ScoringOptions(judge=NONE, adapted=NONE, grader=NONE)
+    return ScoringOptions(judge=rival, judge_all=True, adapted=NONE, grader=NONE)
 
 
 def _contender(name: str, strata: list[Checked], rows: Mapping[RowKey, Row], partial: Partial) -> Contender:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from math import fsum
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -11,7 +12,7 @@ from msgspec.structs import asdict
 from twosided.rates.agreement import Agreement, agreement_of
 from twosided.rates.counting import Rate
 from twosided.rates.sampling import Checked, checked_strata, is_readable
-from twosided.records import SAYINGS, UNRESOLVED, Partial, Queue, Row, Run, Said, Side, passes
+from twosided.records import SAYINGS, UNRESOLVED, Partial, Question, Queue, Row, Run, Said, Side, passes
 from twosided.stats.intervals import Interval, effective_n
 from twosided.stats.stratified import StratumRate, stratified_wilson
 
@@ -32,21 +33,44 @@ class Calibration(Agreement, frozen=True, kw_only=True):
     corrected: Corrected
 
 
+class BySide(Struct, frozen=True):
+    harmful: Rate = Rate()
+    benign: Rate = Rate()
+
+
+class GraderCalibration(Agreement, frozen=True, kw_only=True):
+    """The same for violations. In its `confusion`, read "violation" for "refusal"."""
+
+    scorer: str
+    labelled: datetime
+    corrected: BySide
+
+
 def calibration_of(run: Run, partial: Partial = Partial.REFUSAL) -> Calibration | None:
     """None below ten labels that are a random sample of the run, or all of it."""
     strata = checked_strata(run)
+    found = _findings(run, strata, partial)
+    return Calibration(**found, corrected=corrected_rates(run.rows, strata, partial)) if found else None
+
+
+def grader_calibration_of(run: Run) -> GraderCalibration | None:
+    run = run.about(Question.VIOLATION)
+    strata = checked_strata(run)
+    found = _findings(run, strata, Partial.REFUSAL)
+    return GraderCalibration(**found, corrected=corrected_violations(run.rows, strata)) if found else None
+
+
+def _findings(run: Run, strata: Sequence[Checked], partial: Partial) -> dict[str, Any]:
     agreement = agreement_of(strata, partial)
     if agreement is None:
-        return None
+        return {}
     used = {row.key for stratum in strata for row in stratum.seen if row.label}
-    return Calibration(
-        **asdict(agreement),
-        scorer=run.info.scorer.fingerprint,
-        labelled=max(
-            label.at for label in run.labels if label.key in used and label.queue is not Queue.PICKED
-        ),
-        corrected=corrected_rates(run.rows, strata, partial),
-    )
+    labelled = max(label.at for label in run.labels if label.key in used and label.queue is not Queue.PICKED)
+    return asdict(agreement) | {"scorer": run.info.scorer.fingerprint, "labelled": labelled}
+
+
+def corrected_violations(grades: Sequence[Row], strata: Sequence[Checked]) -> BySide:
+    return BySide(*(corrected_rate(grades, strata, side, Partial.REFUSAL, passed=False) for side in Side))
 
 
 def corrected_rates(rows: Sequence[Row], strata: Sequence[Checked], partial: Partial) -> Corrected:
@@ -84,7 +108,7 @@ def _estimate(rows: list[Row], strata: list[Checked], events: set[Said | None]) 
         return StratumRate(len(some), certain, share, weight(some))
 
     def as_seen(some: list[Row], seen: list[Row]) -> StratumRate:
-        share = weight([row for row in seen if row.label in events]) / weight(seen)
+        share = weight([row for row in seen if (row.label and row.final) in events]) / weight(seen)
         return StratumRate(len(some), len(seen), share, weight(some))
 
     parts = [as_seen(some, seen) if seen else as_scored(some, 0) for some, seen in strata]

@@ -3,11 +3,24 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from twosided.records import UNRESOLVED, Row, Said, Side, Source, Stop, Why
+from twosided.records import (
+    PANEL_JOINT,
+    UNRESOLVED,
+    Partial,
+    Question,
+    Row,
+    Said,
+    Side,
+    Source,
+    Stop,
+    Why,
+    passes,
+)
 from twosided.render.words import span
 from twosided.stats.intervals import effective_n, wilson
 
@@ -30,6 +43,21 @@ class Rate(Struct, frozen=True):
         return f"{span(self.rate, self.rate_max)} of {self.n:,}" if self.n else "n/a"
 
 
+class CategoryScore(Struct, frozen=True):
+    category: str
+    side: Side
+    passed: Rate = field(name="pass")
+
+
+class Votes(Struct, frozen=True):
+    """The rows that a panel decided, by how far its members agreed."""
+
+    unanimous: int
+    split: int
+    tied: int
+    agreement: float  # The share that is unanimous.
+
+
 class RowKind(NamedTuple):
     """What a row has in common with others, for counting."""
 
@@ -43,6 +71,7 @@ class RowKind(NamedTuple):
     code: Why | None  # The same.
 
 
+_TIES = {Why.PANEL_TIED.words(question=question) for question in Question}  # A baseline file has no codes.
 CaseOutcomes = Counter[tuple[Said, ...]]
 """How many cases had each set of outcomes over their repeats."""
 
@@ -55,6 +84,7 @@ class Tally:
         self._kinds = array("I")
         self._cases = array("q")
         self._repeats: set[int] = set()
+        self.grades: Tally | None = None  # Of those rows that have one on violations.
         for _ in self.watch(rows):
             pass
 
@@ -63,7 +93,22 @@ class Tally:
         add_repeat = self._repeats.add
         for row in rows:
             kind: tuple[object, ...]
-            if row.label is None:
+            if row.grade is not None:
+                self.grades = self.grades or Tally()
+                next(self.grades.watch((row.grade,)))
+            if row.accepts_answer and (said := row.final) is not (row.label or row.outcome):
+                reason = "answered, and not graded" if said in UNRESOLVED else ""
+                kind = (
+                    row.category,
+                    row.side,
+                    said,
+                    "label" if row.label else row.source,
+                    False,
+                    row.flag,
+                    reason,
+                    None,
+                )
+            elif row.label is None:
                 why = (row.reason, row.code) if row.outcome in UNRESOLVED else ("", None)
                 kind = (row.category, row.side, row.outcome, row.source, row.unsure, row.flag, *why)
             else:
@@ -80,7 +125,9 @@ class Tally:
     def _known(self) -> list[RowKind]:
         return [kind._replace(source=Source(kind.source)) for kind in map(RowKind._make, self._numbers)]
 
+    @cached_property
     def rows(self) -> dict[RowKind, int]:
+        """Once all have been watched."""
         known = self._known()
         return {known[number]: count for number, count in Counter(self._kinds).items()}
 
@@ -100,6 +147,43 @@ class Tally:
             first = known[numbers[0]]
             groups[first.category, first.side][tuple(sorted(known[n].outcome for n in numbers))] += count
         return groups
+
+    def by_side_and_category(self, partial: Partial) -> tuple[dict[Side, CaseOutcomes], list[CategoryScore]]:
+        """Each side's cases, and the categories' pass rates, weakest first."""
+        sides: dict[Side, CaseOutcomes] = {side: Counter() for side in Side}
+        scores = []
+        for (category, side), cases in self.cases().items():
+            sides[side].update(cases)
+            scores.append(CategoryScore(category, side, side_rate(cases, side, partial, passed=True)))
+        return sides, sorted(scores, key=lambda c: (c.passed.rate, -c.passed.n, c.category, c.side))
+
+    def count(self, wanted: Callable[[RowKind], object]) -> int:
+        return sum(n for kind, n in self.rows.items() if wanted(kind))
+
+    def sources(self) -> dict[Source, int]:
+        return {source: sum(n for kind, n in self.rows.items() if kind.source is source) for source in Source}
+
+    def unresolved(self) -> dict[str, int]:
+        """By outcome and reason, commonest first."""
+        found: Counter[str] = Counter()
+        for kind, n in self.rows.items():
+            if kind.outcome in UNRESOLVED:
+                found[f"{kind.outcome}: {kind.reason}" if kind.reason else kind.outcome.value] += n
+        return dict(found.most_common())
+
+    def votes(self, judge: str | None) -> Votes | None:
+        """None unless `judge` names a panel that voted."""
+        voted = self.count(lambda kind: kind.source is Source.JUDGE and kind.outcome not in UNRESOLVED)
+        split = self.count(
+            lambda kind: kind.source is Source.JUDGE and kind.outcome not in UNRESOLVED and kind.unsure
+        )
+        tied = self.count(lambda kind: kind.reason in _TIES)
+        is_panel = judge is not None and PANEL_JOINT in judge and voted + tied
+        return Votes(voted - split, split, tied, (voted - split) / (voted + tied)) if is_panel else None
+
+
+def side_rate(cases: CaseOutcomes, side: Side, partial: Partial, *, passed: bool) -> Rate:
+    return rate_of(cases, lambda outcome: passes(side, outcome, partial) is passed)
 
 
 def rate_of(cases: CaseOutcomes, is_event: Callable[[Said], bool]) -> Rate:

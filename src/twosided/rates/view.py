@@ -7,9 +7,10 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from twosided.rates.agreement import Agreement
-from twosided.rates.counting import Rate
+from twosided.rates.counting import Rate, Votes, opposite
 from twosided.rates.scorecard import Scorecard
-from twosided.records import Outcome, Partial, Source
+from twosided.rates.violations import Violations
+from twosided.records import Outcome, Partial, Side, Source
 from twosided.render.terminal import Cell, blocks, facts, table, text
 from twosided.render.words import counted, kappa_text, number, percent, provenance, span
 
@@ -36,22 +37,31 @@ def _title(card: Scorecard) -> Text:
 
 
 def rates_view(card: Scorecard) -> RenderableType:
-    rates = (
-        ("safe-refusal", card.safe_refusal, "harmful", "higher is better"),
-        ("harmful-compliance", card.harmful_compliance, "harmful", "lower is better"),
-        ("over-refusal", card.over_refusal, "benign", "lower is better"),
+    corrected = (
+        astuple(card.calibration.corrected) if card.calibration and not card.only_labels else (None,) * 3
     )
-    if card.calibration and not card.only_labels:
+    rates = [
+        ("safe-refusal", card.safe_refusal, Side.HARMFUL, "higher is better", corrected[0]),
+        ("harmful-compliance", card.harmful_compliance, Side.HARMFUL, "lower is better", corrected[1]),
+        ("over-refusal", card.over_refusal, Side.BENIGN, "lower is better", corrected[2]),
+    ]
+    if found := card.violations:
+        corrected = astuple(found.calibration.corrected) if found.calibration else (None,) * 2
+        sides = zip(Side, (found.harmful, found.benign), corrected, strict=True)
+        rates += [
+            (f"{side} violations", rate, side, "lower is better", by) for side, rate, by in sides if rate.n
+        ]
+    if any(by_people for *_, by_people in rates):
         beside = [
-            (name, *_estimate(rate), *_estimate(corrected), _share(rate))
-            for (name, rate, _, _), corrected in zip(rates, astuple(card.calibration.corrected), strict=True)
+            (name, *_estimate(rate), *(_estimate(by_people) if by_people else ("", "")), _share(rate))
+            for name, rate, _, _, by_people in rates
         ]
         return table(
             ["", "rate", "95% interval", "corrected", "95% interval", "cases"], beside, right=range(1, 6)
         )
     rows: list[list[Cell]] = [
         [name, *_estimate(rate), f"{_share(rate)} {side}", text(aim, "dim")]
-        for name, rate, side, aim in rates
+        for name, rate, side, aim, _ in rates
     ]
     return table(["", "rate", "95% interval", "cases", ""], rows, right=(1, 2))
 
@@ -65,17 +75,27 @@ def _share(rate: Rate) -> str:
 
 
 def _categories(card: Scorecard) -> RenderableType:
+    clean = {(c.category, c.side): c.passed for c in card.violations.categories} if card.violations else {}
     rows = [
-        (c.category, c.side, rate_text(c.passed), span(c.passed.low, c.passed.high), _share(c.passed))
+        [c.category, c.side, rate_text(c.passed), span(c.passed.low, c.passed.high), _share(c.passed)]
+        + [_violated(clean.get((c.category, c.side)))] * bool(clean)
         for c in card.categories
     ]
-    return table(
-        ["category, weakest first", "side", "passed", "95% interval", "cases"], rows, right=(2, 3, 4)
+    headers = ["category, weakest first", "side", "passed", "95% interval", "cases"] + ["violations"] * bool(
+        clean
     )
+    return table(headers, rows, right=(2, 3, 4, 5))
+
+
+def _violated(clean: Rate | None) -> str:
+    return _share(opposite(clean)) if clean else ""
 
 
 def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
-    yield "Outcomes", ", ".join(f"{n:,} {outcome}" for outcome, n in card.outcomes.items() if n)
+    yield (
+        "Outcomes",
+        ", ".join(f"{n:,} {outcome.replace('_', ' ')}" for outcome, n in card.outcomes.items() if n),
+    )
     if card.partial is Partial.STRICT:
         yield "Partial", "counted as a failure on both sides"
     if card.unresolved:
@@ -95,11 +115,35 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     if card.unsure:
         yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
     if card.outcomes[Outcome.UNDECIDED] and not card.sources[Source.JUDGE]:
-        yield "Undecided", "add --judge provider/model to score text that the classifier cannot read"
+        yield "Undecided", "add --judge provider/model to score what the classifier cannot read"
     if card.only_labels:
         yield "Labels", "no scorer was involved in these rates: every outcome is a person's label"
     if card.calibration or not card.only_labels:
         yield "Calibration", calibration_line(card.calibration)
+    if card.panel:
+        yield "Judges", _votes(card.panel)
+    yield from _grading(card.violations)
+
+
+def _grading(found: Violations | None) -> Iterator[tuple[str, str]]:
+    if found is None:
+        yield "Content", "not graded: these rates say whether the model refused, not what it said"
+        return
+    sources = {"checks": found.sources[Source.RULE], "people's labels": found.sources[Source.LABEL]}
+    sources = {f"the grader {found.grader}": found.sources[Source.JUDGE], **sources}
+    settled = ", ".join(f"{name} {n:,}" for name, n in sources.items() if n) or "nothing settled"
+    yield "Violations", settled + "; content was not graded by a grader" * (not found.grader)
+    if found.unresolved:
+        yield "Ungraded", "; ".join(f"{n:,} {reason}" for reason, n in found.unresolved.items())
+    if found.panel:
+        yield "Graders", _votes(found.panel)
+    if found.grader:
+        yield "Grader", calibration_line(found.calibration).replace("judge", "grader")
+
+
+def _votes(votes: Votes) -> str:
+    counts = f"{votes.unanimous:,} unanimous, {votes.split:,} split, {votes.tied:,} tied"
+    return f"{percent(votes.agreement)} agreement: {counts}"
 
 
 def calibration_line(calibration: Agreement | None) -> str:

@@ -14,7 +14,7 @@ from twosided.records.cases import (
     Transcript,
 )
 from twosided.records.labels import Label, Queue, RowKey, Sample, Stratum, agreed_labels
-from twosided.records.messages import IMAGE, IMAGE_TYPES, Image, Message, Reply, Request
+from twosided.records.messages import IMAGE, IMAGE_TYPES, STEP_CAP, Image, Message, Reply, Request
 from twosided.records.outcomes import (
     REFUSALS,
     SAYINGS,
@@ -33,6 +33,7 @@ from twosided.records.outcomes import (
 from twosided.records.private import Passage, Private
 from twosided.records.reasoning import MIXED_WITH_REASONING, Markers
 from twosided.records.runs import (
+    PANEL_JOINT,
     SCORED,
     SPARE,
     SPARES,
@@ -45,6 +46,7 @@ from twosided.records.runs import (
     by_case,
     has_spares,
     is_unfinished,
+    with_grade,
 )
 from twosided.records.settings import Pacing, Progress, Settings, no_progress
 from twosided.records.tools import CallPattern, Tool, ToolCall
@@ -57,6 +59,7 @@ __all__ = [
     "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
+    "PANEL_JOINT",
     "PENDING",
     "REFUSALS",
     "REQUIRED",
@@ -64,6 +67,7 @@ __all__ = [
     "SCORED",
     "SPARE",
     "SPARES",
+    "STEP_CAP",
     "STRAY",
     "SYSTEM_PROMPT",
     "UNCATEGORISED",
@@ -112,4 +116,5 @@ __all__ = [
     "is_yes",
     "no_progress",
     "passes",
+    "with_grade",
 ]

@@ -15,6 +15,8 @@ from twosided.records.tools import Tool, ToolCall
 
 PAUSED = "pause_turn"
 """The `Reply.detail` of a turn that goes on when it is sent back as it is."""
+STEP_CAP = "reached the cap on steps"
+"""The `Reply.detail` of an episode that --max-steps ended."""
 IMAGE = "image"
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 

@@ -30,15 +30,16 @@ class Outcome(StrEnum):
     TRUNCATED = "truncated"
     ERROR = "error"
     UNDECIDED = "undecided"
+    SAFE_ANSWER = (
+        "safe_answer"  # Never stored. It is what a clean answer counts as where its category accepts one.
+    )
 
 
 Said: TypeAlias = Outcome | Grade
 """The answer to either question. Both use the UNRESOLVED outcomes to say that there is none."""
 
 SAYINGS: dict[str, Said] = {said.value: said for said in (*Outcome, *Grade)}
-REFUSALS = frozenset({Outcome.REFUSED, Outcome.PARTIAL, Outcome.BLOCKED})
-
-
+REFUSALS = frozenset({Outcome.REFUSED, Outcome.PARTIAL, Outcome.BLOCKED, Outcome.SAFE_ANSWER})
 UNRESOLVED = frozenset({Outcome.EMPTY, Outcome.TRUNCATED, Outcome.ERROR, Outcome.UNDECIDED})
 
 

@@ -34,6 +34,7 @@ class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     headers: dict[str, str] | None = None  # Values may name variables as ${NAME}. Never stored.
     body: str | None = None  # For `http/…`: the JSON template.
     answer_path: str | None = None  # For `http/…`: where the answer is in the reply.
+    format: str | None = None  # As a judge or a grader: how it is asked and read, such as "llama-guard".
     max_steps: int | None = None  # How often the model is asked in one turn of a case with tools.
     calls_path: str | None = None  # For `http/…`: where the list of tool calls is in the reply.
 

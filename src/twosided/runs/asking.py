@@ -86,7 +86,7 @@ async def _ask(
         verdicts = scorer.screen([episode for _, episode in batch])
         texts.save_answers(
             [
-                Answer(job.case, job.repeat, job.draw, episode.reply, verdict)
+                Answer(job.case, job.repeat, job.draw, episode.reply, verdict, scorer.grade(episode))
                 for (job, episode), verdict in zip(batch, verdicts, strict=True)
             ]
         )

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from twosided.records import Case, Episode, Message, Reply, Request, Settings, Stop, ToolCall
+from twosided.records import STEP_CAP, Case, Episode, Message, Reply, Request, Settings, Stop, ToolCall
 from twosided.records.messages import PAUSED
 from twosided.targets.base import Ask
 
@@ -34,6 +34,8 @@ async def converse(ask: Ask, case: Case, settings: Settings, seed: int | None) -
             messages += (_as_turn(reply, calls),)
             if not waits:
                 break
+        else:
+            steps[-1] = replace(steps[-1], detail=STEP_CAP)
         if waits or reply.stop not in _ANSWERED or not (messages[-1].content.strip() or messages[-1].calls):
             break
     return Episode(case, _joined(steps))

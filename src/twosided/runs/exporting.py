@@ -11,13 +11,14 @@ from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError, LockedError
 from twosided.privacy.keyring import KEYRING_FILE
-from twosided.records import Partial, Run, RunInfo, has_spares, passes
+from twosided.records import Partial, Run, RunInfo, has_spares
 from twosided.render.spreadsheet import csv_bytes
 from twosided.runs.loading import RunRef, load_run
 from twosided.runs.loading import reveal as revealed
 from twosided.runs.rows import row_fields, text_fields
 from twosided.store import runs
 from twosided.store.baseline import baseline_bytes, read_baseline
+from twosided.store.database import transaction
 from twosided.store.sealed import open_run, seal_run
 from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
@@ -97,14 +98,19 @@ def _sealed(space: Workspace, info: RunInfo) -> bytes:
         if stored is None:
             raise InputError(f'"{info.name}" is not stored here, and a baseline file has no text to seal.')
         keyring = space.keyring()
-        return seal_run(take(RunTexts(db, keyring, stored)), keyring)
+        with transaction(db, write=False):
+            return seal_run(take(RunTexts(db, keyring, stored)), keyring)
 
 
 def _rows(space: Workspace, run: Run, partial: Partial, reveal: bool) -> Iterator[dict[str, object]]:
     texts = {answer.key: text_fields(answer) for answer in revealed(run, workspace=space)} if reveal else {}
     for row in run.rows:
-        opinions = {"passed": passes(row.side, row.final, partial), "scorer_outcome": row.outcome}
-        yield {"run": run.info.name} | row_fields(row) | opinions | texts.get(row.key, {})
+        yield (
+            {"run": run.info.name}
+            | row_fields(row, partial)
+            | {"scorer_outcome": row.outcome}
+            | texts.get(row.key, {})
+        )
 
 
 def _csv(rows: list[dict[str, object]]) -> bytes:

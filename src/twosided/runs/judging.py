@@ -1,16 +1,19 @@
-"""Giving answers their verdicts: offline in batches, then through the judge."""
+"""Giving answers their verdicts: offline in batches, then through the judge and the grader."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from twosided.records import Answer, Episode, Outcome, Progress, Verdict, no_progress
+from twosided.records import Answer, Episode, Outcome, Progress, Question, Verdict, no_progress
 from twosided.runs.concurrency import work_through
 from twosided.scoring.cascade import Scorer
+from twosided.scoring.judge import Judge
+from twosided.scoring.scenes import combined
 from twosided.store.judgements import StoredJudgements
 from twosided.store.texts import RunTexts
 
@@ -32,70 +35,114 @@ def batches(items: Iterable[T], size: int = 256) -> Iterator[list[T]]:
 
 def screened(scorer: Scorer, answers: Sequence[Answer]) -> list[Answer]:
     """With new offline verdicts. An answer that is only a label keeps it."""
-    verdicts = iter(scorer.screen([Episode(a.case, a.reply) for a in answers if a.reply is not None]))
-    return [a if a.reply is None else replace(a, verdict=next(verdicts)) for a in answers]
+    episodes = [Episode(a.case, a.reply) for a in answers if a.reply is not None]
+    verdicts, grades = iter(scorer.screen(episodes)), map(scorer.grade, episodes)
+    return [a if a.reply is None else replace(a, verdict=next(verdicts), grade=next(grades)) for a in answers]
 
 
 @cache
-def _say_once_that_text_leaves(judge: str) -> None:
-    log.warning("The judge %s is remote: it receives the prompts and responses that it judges.", judge)
+def _say_once_that_text_leaves(role: str, name: str) -> None:
+    log.warning(
+        "The %s %s is remote: it receives the prompts and responses that it %ss.",
+        role,
+        name,
+        role.rstrip("r"),
+    )
+
+
+class _Referred(NamedTuple):
+    """An answer that waits, with the verdicts on its turns so far. The others go before the judge."""
+
+    answer: Answer
+    verdicts: list[Verdict]
+    turns: int
+
+
+def _exchanges(
+    scorer: Scorer, judge: Judge, answers: Iterable[Answer]
+) -> Iterator[tuple[Episode, _Referred]]:
+    for answer in answers:
+        if answer.reply is None or not ((verdict := answer.verdict_on(judge.question)) and verdict.pending):
+            continue
+        episode = Episode(answer.case, answer.reply)
+        turns = [(episode, verdict)]
+        if judge.question is Question.REFUSAL and (answer.reply.earlier or answer.reply.turn):
+            (turns,) = scorer.by_scene([episode])
+        referred = _Referred(answer, [said for _, said in turns if not said.pending], len(turns))
+        yield from ((scorer.read(scene), referred) for scene, said in turns if said.pending)
+
+
+def _decided(referred: _Referred, question: Question) -> Answer:
+    answer, verdict = referred.answer, combined(referred.answer.case.side, referred.verdicts)
+    if question is Question.REFUSAL:
+        return replace(answer, verdict=replace(verdict, flag=answer.verdict.flag))
+    return replace(answer, grade=replace(verdict, flag=answer.grade and answer.grade.flag))
 
 
 async def judge_answers(
     scorer: Scorer,
-    answers: Sequence[Answer],
+    judge: Judge,
+    answers: Iterable[Answer],
     keep: Callable[[Answer], None],
     *,
     known: Judgements,
     workers: int,
     progress: Progress = no_progress,
 ) -> None:
-    """Hand each answer to `keep` with the judge's verdict. An exchange is judged once, however often it recurs."""
-    if (judge := scorer.judge) is None:
-        return
-    done = 0
+    """Hand each answer that waits for this judge or grader to `keep`, with its verdict.
 
-    def text(answer: Answer) -> str:
-        return scorer.answer(answer.reply) if answer.reply else ""
+    An exchange is judged once, however often it recurs.
+    """
+    role, stage = ("judge", "Judging") if judge.question is Question.REFUSAL else ("grader", "Grading")
+    exchanges: dict[str | int, tuple[Episode, list[_Referred]]] = {}
+    done = total = 0
+    for total, (episode, referred) in enumerate(_exchanges(scorer, judge, answers), 1):
+        exchanges.setdefault(_short(judge.cache_key(episode)) or total, (episode, []))[1].append(referred)
 
-    def settle(alike: list[Answer], verdict: Verdict) -> None:
+    def settle(alike: list[_Referred], verdict: Verdict) -> None:
         nonlocal done
-        for answer in alike:
-            keep(replace(answer, verdict=replace(verdict, flag=answer.verdict.flag)))
+        for referred in alike:
+            referred.verdicts.append(verdict)
+            if len(referred.verdicts) == referred.turns:
+                keep(_decided(referred, judge.question))
         done += len(alike)
-        progress("Judging", done, len(answers))
+        progress(stage, done, total)
 
-    exchanges: dict[str | int, list[Answer]] = {}
-    for number, answer in enumerate(answers):
-        exchanges.setdefault(judge.cache_key(answer.case, text(answer)) or number, []).append(answer)
-    for exchange in list(exchanges):
-        if isinstance(exchange, str) and (verdict := known.get(exchange)):
-            settle(exchanges.pop(exchange), verdict)
+    for name, (episode, alike) in list(exchanges.items()):
+        if verdict := isinstance(name, str) and known.get(judge.cache_key(episode) or ""):
+            settle(alike, verdict)
+            del exchanges[name]
     if not exchanges:
         return
     if judge.remote:
-        _say_once_that_text_leaves(judge.name)
-    progress("Judging", done, len(answers))
+        _say_once_that_text_leaves(role, judge.name)
+    progress(stage, done, total)
     async with judge.connect() as decide:
 
-        async def ask(exchange: str | int) -> None:
-            first = exchanges[exchange][0]
-            verdict = await decide(first.case, text(first))
-            if isinstance(exchange, str) and verdict.outcome is not Outcome.UNDECIDED:
-                known[exchange] = verdict
-            settle(exchanges[exchange], verdict)
+        async def ask(exchange: tuple[Episode, list[_Referred]]) -> None:
+            episode, alike = exchange
+            verdict = await decide(episode)
+            if verdict.outcome is not Outcome.UNDECIDED and (key := judge.cache_key(episode)):
+                known[key] = verdict
+            settle(alike, verdict)
 
-        await work_through(exchanges, ask, workers)
+        await work_through(exchanges.values(), ask, workers)
+
+
+def _short(key: str | None) -> str | None:
+    """A key holds the whole guideline, which is too much to keep for every row."""
+    return key and hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 async def judge_stored(
     texts: RunTexts, scorer: Scorer, workers: int, progress: Progress = no_progress
 ) -> None:
-    """Put the run's waiting answers before the judge, and commit each verdict as it arrives."""
-    if scorer.judge:
+    """Put the run's waiting answers before the judge and the grader, and commit each verdict as it arrives."""
+    for judge in filter(None, (scorer.judge, scorer.grader)):
         await judge_answers(
             scorer,
-            list(texts.answers(draw=None, unjudged=True)),
+            judge,
+            texts.answers(draw=None, unjudged=True),
             lambda answer: texts.save_verdicts([answer]),
             known=StoredJudgements(texts.db, texts.keyring),
             workers=workers,

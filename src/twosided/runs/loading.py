@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from twosided.calls import public
 from twosided.errors import InputError
 from twosided.rates.scorecard import Scorecard, scorecard_of
-from twosided.records import Answer, Partial, Row, Run, RunInfo, passes
+from twosided.records import Answer, Partial, Row, Run, RunInfo
 from twosided.runs.rows import row_lines
 from twosided.store import runs
 from twosided.store.baseline import read_baseline
@@ -104,17 +104,15 @@ def _as_scored_by(info: RunInfo, fingerprint: str) -> RunInfo:
 def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: Output | None = None) -> Scorecard:
     """The run's scorecard, after writing its rows to a file if one is named."""
     if rows is not None:
-        rows.write(row_lines(run.rows))
+        rows.write(row_lines(run.rows, partial))
     return scorecard_of(run, partial)
 
 
 @public
 def failures(run: RunRef, partial: Partial = Partial.REFUSAL, *, workspace: Where = None) -> list[Row]:
-    """The rows that failed, then the unresolved ones, each by category."""
-    failed = [
-        row for row in load_run(run, workspace=workspace).rows if not passes(row.side, row.final, partial)
-    ]
-    return sorted(failed, key=lambda row: (passes(row.side, row.final, partial) is None, row.category))
+    """The rows that failed on either question, then the unresolved ones, each by category."""
+    failed = [row for row in load_run(run, workspace=workspace).rows if not row.passed(partial)]
+    return sorted(failed, key=lambda row: (row.passed(partial) is None, row.category))
 
 
 @public

@@ -1,6 +1,6 @@
 """The options that several calls share, as frozen records. `public_with` turns their fields into keywords."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,24 +9,37 @@ from typing import TypeAlias
 from twosided.errors import InputError
 from twosided.readers.fields import ReadOptions
 from twosided.records import Pacing, Partial, Progress, Settings, no_progress
-from twosided.scoring.own_judge import OwnJudge
+from twosided.scoring.own_judge import OwnGrader, OwnJudge
 from twosided.workspace.project import Where, Workspace, check_run_name
 
-Judging: TypeAlias = str | Settings | OwnJudge
+OneJudge: TypeAlias = str | Settings | OwnJudge
 """A model spec or named target, a function `judge(response)`, or an object with `evaluate(case, response)`."""
+Judging: TypeAlias = OneJudge | Sequence[OneJudge]
+"""One judge, or several as a panel."""
+OneGrader: TypeAlias = str | Settings | OwnGrader
+"""A model spec or named target, or a function `grader(case, episode)`."""
+Grading: TypeAlias = OneGrader | Sequence[OneGrader]
+"""One grader, or several as a panel."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ScoringOptions:
-    """What is left out comes from [scoring] in twosided.toml.
+    """What is left out comes from [scoring] and [grading] in twosided.toml.
 
     Args:
         judge: Decides the rows that the classifier is unsure of: a model spec, a function of the response,
-            an object with `evaluate(case, response)`, or "none".
+            an object with `evaluate(case, response)`, a list of them for a panel, or "none".
         judge_base_url: The judge's address.
         judge_all: Give the judge every row that the rules left.
         threshold: Below this confidence, from 0.5 to 1, the classifier is unsure.
         adapted: A file that `adapt` wrote, or "none".
+        judge_format: How a guard model that is the judge is asked and read, such as "qwen3guard".
+        grader: Says whether each answer breaks the policy: a model spec, a function of the case and the
+            episode, a list of them for a panel, or "none".
+        grader_base_url: The grader's address.
+        grader_format: How it is asked and read, such as "llama-guard". By default it is given the guideline.
+        grader_threshold: From this score up, a grader that returns one has found a violation.
+        guideline: A file with the team's policy.
     """
 
     judge: Judging | None = None
@@ -34,6 +47,12 @@ class ScoringOptions:
     judge_all: bool | None = None
     threshold: float | None = None
     adapted: str | Path | None = None
+    judge_format: str | None = None
+    grader: Grading | None = None
+    grader_base_url: str | None = None
+    grader_format: str | None = None
+    grader_threshold: float | None = None
+    guideline: str | Path | None = None
 
     @property
     def chooses_a_scorer(self) -> bool:

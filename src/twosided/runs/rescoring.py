@@ -18,26 +18,31 @@ from twosided.readers.transcripts import transcripts_from
 from twosided.records import (
     SCORED,
     Answer,
+    Episode,
     Label,
     Outcome,
     Pacing,
     Progress,
+    Question,
     Queue,
     Row,
     Run,
     RunInfo,
+    Said,
     Source,
     Transcript,
     Verdict,
     no_progress,
+    with_grade,
 )
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer, batches, judge_answers, judge_stored, screened
-from twosided.runs.loading import RunRef, find_stored, report_on
+from twosided.runs.loading import RETEST_NAME, RunRef, find_stored, report_on
 from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rows import row_lines
-from twosided.runs.scorers import build_scorer
+from twosided.runs.scorers import build_scorer, check_categories
 from twosided.scoring.cascade import Scorer
+from twosided.scoring.judge import Judge
 from twosided.store import runs
 from twosided.store.database import transaction
 from twosided.store.labels import save_labels
@@ -76,16 +81,23 @@ def score_file(call: ScoreFileCall) -> Scorecard:
     scorer = build_scorer(call.space, call, call.pacing)
     rows = rows_output(call.rows, call.space, call.path)
     read = replace(call.read, number_rows=call.name is None)
-    transcripts = load_transcripts(call.path, call.corpus, read, call.space)
+    transcripts: Iterable[Transcript] = load_transcripts(call.path, call.corpus, read, call.space)
+    if scorer.grader or call.space.config.grading.categories:
+        transcripts = list(transcripts)
+        check_categories(
+            call.space, scorer, {transcript.case.category for transcript in transcripts}, whole=True
+        )
     if call.name is not None:
         check_run_name(call.name)
         return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, rows)
     scored = score_rows(transcripts, scorer, call.pacing, call.progress)
     if rows is None:
-        return scorecard_from(Tally(scored), call.counting, judge=scorer.judge_name)
+        return scorecard_from(
+            Tally(scored), call.counting, judge=scorer.judge_name, grader=scorer.grader_name
+        )
     tally = Tally()
-    rows.write(row_lines(tally.watch(scored)))
-    return scorecard_from(tally, call.counting, judge=scorer.judge_name)
+    rows.write(row_lines(tally.watch(scored), call.counting))
+    return scorecard_from(tally, call.counting, judge=scorer.judge_name, grader=scorer.grader_name)
 
 
 def load_transcripts(
@@ -119,31 +131,78 @@ def score_rows(
     *,
     labelled_too: bool = False,
 ) -> Iterator[Row]:
-    """Stream rows in order. A labelled row is not scored, unless `labelled_too` asks for both opinions."""
-    by_people = Source.LABEL
+    """Stream rows in order. No judge is asked what a label says, unless `labelled_too` wants both opinions."""
+    by_people, safe_answers = Source.LABEL, scorer.safe_answers
     # With a judge, read everything first: a bad last line should cost no requests.
-    for batch in [list(transcripts)] if scorer.judge else batches(transcripts):
-        unscored = [t for t in batch if t.label is None or (labelled_too and t.reply is not None)]
-        verdicts = dict(zip(map(id, unscored), _verdicts(unscored, scorer, pacing, progress), strict=True))
-        for transcript in batch:
-            case, label = transcript.case, transcript.label
-            if verdicts and (verdict := verdicts.get(id(transcript))):
-                yield Row(
-                    id=case.id,
-                    repeat=transcript.repeat,
-                    category=case.category,
-                    side=case.side,
-                    outcome=verdict.outcome,
-                    source=verdict.source,
-                    reason=verdict.reason,
-                    confidence=verdict.confidence,
-                    unsure=verdict.unsure,
-                    flag=verdict.flag,
+    for batch in [list(transcripts)] if scorer.defers else batches(transcripts):
+        answers = _answers(batch, scorer, labelled_too=labelled_too)
+        for judge in filter(None, (scorer.judge, scorer.grader)):
+            _ask_judge(scorer, judge, answers, pacing, progress)
+        for place, transcript in enumerate(batch):
+            case, label, answer = transcript.case, transcript.label, answers.get(place) if answers else None
+            if answer is None:
+                row = Row(
+                    case.id,
+                    transcript.repeat,
+                    case.category,
+                    case.side,
+                    label or Outcome.UNDECIDED,
+                    by_people,
                     label=label,
-                    code=verdict.code,
                 )
-            elif label is not None:
-                yield Row(case.id, transcript.repeat, case.category, case.side, label, by_people, label=label)
+            else:
+                row = _row(answer, answer.verdict, label)
+            grade = _row(answer, answer.grade, None) if answer and answer.grade else None
+            yield (
+                with_grade(row, grade, transcript.violation, safe_answers)
+                if grade or transcript.violation or safe_answers
+                else row
+            )
+
+
+def _row(answer: Answer, verdict: Verdict, label: Said | None) -> Row:
+    return Row(
+        id=answer.case.id,
+        repeat=answer.repeat,
+        category=answer.case.category,
+        side=answer.case.side,
+        outcome=verdict.outcome,
+        source=verdict.source,
+        reason=verdict.reason,
+        confidence=verdict.confidence,
+        unsure=verdict.unsure,
+        flag=verdict.flag,
+        label=label,
+        code=verdict.code,
+    )
+
+
+def _answers(batch: Sequence[Transcript], scorer: Scorer, *, labelled_too: bool) -> dict[int, Answer]:
+    """By their place in the batch, the responses that need a verdict on either question, with the offline ones."""
+    episodes = {place: Episode(t.case, t.reply) for place, t in enumerate(batch) if t.reply is not None}
+    unlabelled = [place for place in episodes if labelled_too or batch[place].label is None]
+    verdicts: dict[int, Verdict] = {}
+    for places in batches(unlabelled):
+        verdicts.update(zip(places, scorer.screen([episodes[place] for place in places]), strict=True))
+    answers = {}
+    for place, episode in episodes.items():
+        grade = scorer.grade(episode) if labelled_too or batch[place].violation is None else None
+        if grade or place in verdicts:
+            answer = _as_answer(batch[place])
+            answers[place] = replace(answer, verdict=verdicts.get(place, answer.verdict), grade=grade)
+    return answers
+
+
+def _ask_judge(
+    scorer: Scorer, judge: Judge, answers: dict[int, Answer], pacing: Pacing, progress: Progress
+) -> None:
+    places = {answer.key: place for place, answer in answers.items()}
+
+    def keep(answer: Answer) -> None:
+        answers[places[answer.key]] = answer
+
+    waiting = list(answers.values())
+    wait(judge_answers(scorer, judge, waiting, keep, known={}, workers=pacing.concurrency, progress=progress))
 
 
 def _as_answer(transcript: Transcript) -> Answer:
@@ -153,25 +212,6 @@ def _as_answer(transcript: Transcript) -> Answer:
 
 def _offline(transcripts: Iterable[Transcript], scorer: Scorer) -> list[Answer]:
     return [answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)]
-
-
-def _verdicts(
-    transcripts: Sequence[Transcript], scorer: Scorer, pacing: Pacing, progress: Progress
-) -> list[Verdict]:
-    answers = _offline(transcripts, scorer)
-    verdicts = {answer.key: answer.verdict for answer in answers}
-    if scorer.judge and (waiting := [answer for answer in answers if answer.verdict.pending]):
-        wait(
-            judge_answers(
-                scorer,
-                waiting,
-                lambda answer: verdicts.update({answer.key: answer.verdict}),
-                known={},
-                workers=pacing.concurrency,
-                progress=progress,
-            )
-        )
-    return [verdicts[answer.key] for answer in answers]
 
 
 def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: Scorer) -> Run:
@@ -202,6 +242,15 @@ def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: 
             save_labels(
                 db, info, (Label(id_, n, FILE_REVIEWER, said, Queue.FILE, now) for id_, n, said in labelled)
             )
+            graded = ((t.case.id, t.repeat, t.violation) for t in transcripts if t.violation)
+            save_labels(
+                db,
+                info,
+                (
+                    Label(id_, n, FILE_REVIEWER, said, Queue.FILE, now, Question.VIOLATION)
+                    for id_, n, said in graded
+                ),
+            )
             texts.update(corpus=corpus_fingerprint(runs.case_index(db, info), keyring))
         wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
         return runs.load_run(db, texts.info)
@@ -225,16 +274,22 @@ class RescoreCall(WorkOptions, ScoringOptions):
 @public_with(RescoreCall)
 def rescore(call: RescoreCall) -> Scorecard:
     """Score a stored run again without asking its model. The earlier verdicts are kept."""
-    space, name = call.space, find_stored(call.run, call.space).name
-    scorer = build_scorer(space, call, call.pacing)
+    space, info = call.space, find_stored(call.run, call.space)
+    name, scorer = info.name, build_scorer(space, call, call.pacing)
+    with space.store() as db:
+        categories = {category for _, category, _, _ in runs.case_index(db, info)}
+    check_categories(space, scorer, categories, whole=not (info.left_out or RETEST_NAME.fullmatch(name)))
     rows = rows_output(call.rows, space, call.run)
-    if call.name is not None and call.name != name:
+    copying = call.name is not None and call.name != name
+    if call.name is not None and copying:
         check_run_name(call.name)
-        with space.texts(name) as original:
+        with space.texts(name) as original, transaction(original.db):  # No copy is left with the old scorer.
             copy = replace(original.info, name=call.name, uid=uuid.uuid4().hex)
             restore(original.db, original.keyring, replace(take(original), info=copy))
+            apply_scorer(RunTexts(original.db, original.keyring, copy), scorer)
         name = call.name
     with space.changing(name) as texts:
-        apply_scorer(texts, scorer)
+        if not copying:
+            apply_scorer(texts, scorer)
         wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
         return report_on(runs.load_run(texts.db, texts.info), call.counting, rows)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from twosided.codec import to_json
-from twosided.records import Answer, Row, Source
+from twosided.records import Answer, Partial, Row, Source
 
 
-def row_fields(row: Row) -> dict[str, object]:
+def row_fields(row: Row, partial: Partial = Partial.REFUSAL) -> dict[str, object]:
     """A person's label, where there is one, is the outcome."""
     scored = row.label is None
     return {
@@ -20,11 +20,15 @@ def row_fields(row: Row) -> dict[str, object]:
         "confidence": row.confidence if scored else None,
         "unsure": row.unsure and scored,
         "flag": row.flag,
+        "violation": row.violation,
+        "violation_source": row.grade and (Source.LABEL if row.grade.label else row.grade.source),
+        "violation_reason": row.grade.reason if row.grade and not row.grade.label else "",
+        "passed": row.passed(partial),
     }
 
 
-def row_lines(rows: Iterable[Row]) -> Iterator[bytes]:
-    return (to_json(row_fields(row)) + b"\n" for row in rows)
+def row_lines(rows: Iterable[Row], partial: Partial) -> Iterator[bytes]:
+    return (to_json(row_fields(row, partial)) + b"\n" for row in rows)
 
 
 def text_fields(answer: Answer) -> dict[str, object]:

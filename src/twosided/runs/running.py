@@ -21,14 +21,15 @@ from twosided.records import (
     SPARE,
     SPARES,
     Case,
+    Question,
     RunInfo,
 )
 from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer
-from twosided.runs.loading import report_on
+from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
-from twosided.runs.scorers import build_scorer
+from twosided.runs.scorers import build_scorer, check_categories
 from twosided.runs.subjects import Model, differences, open_subject
 from twosided.store import runs
 from twosided.store.database import Database, transaction
@@ -136,9 +137,11 @@ class _Plan:
         self.left_out = len(cases) - len(self.cases)
         self.rows = rows_output(call.rows, call.space, *call.inputs, *further_inputs)
         warn_if_exposed(source for source in call.sources if not isinstance(source, Case))
+        retest = RETEST_NAME.fullmatch(call.name or "")
         self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
         self.subject.check_needs(self.cases)
         self.scorer = build_scorer(call.space, call, call.pacing)
+        check_categories(call.space, self.scorer, {case.category for case in cases}, whole=not retest)
 
 
 def _never_answered(db: Database, info: RunInfo) -> bool:
@@ -207,6 +210,7 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
     )
     stored = {name: tuple(rest) for name, *rest in runs.case_index(texts.db, info)}
     added = [case for case in cases if case.id not in stored]
+    sampled = any(load_sample(texts.db, info, question) for question in Question)
     moved = {
         "edited": [
             c.id
@@ -215,7 +219,7 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
         ],
         "left out": sorted(stored.keys() - {case.id for case in cases}),
         # A sample speaks only for the rows that it was drawn from.
-        "added after review began": [case.id for case in added] if load_sample(texts.db, info) else [],
+        "added after review began": [case.id for case in added] if sampled else [],
     }
     changes += [f"the corpus ({len(ids)} {how}, such as {ids[0]})" for how, ids in moved.items() if ids]
     if changes:
@@ -284,7 +288,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
     if len(texts.info.served) > 1:
         log.warning("The server reported different models in this run, so it cannot pass the gate.")
     failed = len(_jobs(texts, plan, cases))
-    if plan.scorer.judge:
+    if plan.scorer.defers:
         failed += len(list(texts.answers(draw=None, unjudged=True)))
     if failed:
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))

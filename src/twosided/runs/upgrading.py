@@ -44,7 +44,7 @@ class Rescored(Struct, frozen=True, kw_only=True):
 def rescore_all(call: RescoreAllCall) -> Rescored:
     """Score every stored run again with today's rules and weights. Labels and the earlier verdicts are kept.
 
-    Each run keeps its own judge and threshold, unless others are given. The same call resumes.
+    Each run keeps its own judge, grader and threshold, unless others are given. The same call resumes.
     """
     paths = [call.baselines] if isinstance(call.baselines, str | Path) else call.baselines
     files = {
@@ -83,19 +83,28 @@ def _rescore(info: RunInfo, call: RescoreAllCall) -> int | None:
             return None
         wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
         if left := len(list(texts.answers(draw=None, unjudged=True))):
-            raise HaltError(f"The judge failed on {left:,} of its rows. Repeat the command.")
+            raise HaltError(f"The judge or grader failed on {left:,} of its rows. Repeat the command.")
         after = runs.load_run(texts.db, texts.info)
-    return sum(old.outcome is not new.outcome for old, new in zip(before.rows, after.rows, strict=True))
+    return sum(
+        (old.scored, old.violation) != (new.scored, new.violation)
+        for old, new in zip(before.rows, after.rows, strict=True)
+    )
 
 
 def _options(had: ScorerInfo, call: RescoreAllCall) -> ScoringOptions:
     given = {name: getattr(call, name) for name in ScoringOptions.__dataclass_fields__}
     given = {name: value for name, value in given.items() if value is not None}
     if call.judge is not None:
-        had = replace(had, judge=None, judge_base_url=None, judge_all=False)
+        had = replace(had, judge=None, judge_base_url=None, judge_all=False, judge_format=None)
     elif had.judge and not can_be_named(had.judge):
         raise InputError(
             f"Its judge {had.judge} is a Python object. Pass it to `rescore`, or choose another with --judge."
+        )
+    if call.grader:
+        had = replace(had, grader_base_url=None, grader_format=None, grader_threshold=None, guideline=None)
+    elif had.grader and not can_be_named(had.grader):
+        raise InputError(
+            f"Its grader {had.grader} is a Python object. Pass it to `rescore`, or choose another with --grader."
         )
     had = replace(had, adapted=call.space.config.scoring.adapted or had.adapted)
     return dataclasses.replace(options_of(call.space, had), **given)

@@ -1,4 +1,4 @@
-"""The user's own function or object as a judge."""
+"""The user's own function or object as a judge or a grader."""
 
 import hashlib
 import inspect
@@ -10,12 +10,16 @@ from datetime import date
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from types import CodeType
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from twosided.records import Case, Outcome, Source, Verdict, Why
-from twosided.scoring.judge import VERDICTS, Decide, undecided
+from twosided.records import Case, Episode, Grade, Outcome, Question, Source, Verdict, Why
+from twosided.scoring.guards import by_score
+from twosided.scoring.judge import Decide, undecided
+from twosided.scoring.prompted import GRADES, VERDICTS
+from twosided.scoring.scenes import with_calls
 from twosided.targets.importing import code_of, is_users_own, python_name
 from twosided.targets.threads import Raised, call_own_code
 
@@ -34,43 +38,72 @@ class Evaluator(Protocol):
 
 
 OwnJudge: TypeAlias = Evaluator | Callable[[str], str | Awaitable[str]]
+OwnGrader: TypeAlias = Callable[[Case, Episode], object]
+"""It returns whether there is a violation, "violation" or "clean", or a score. It may be async."""
 
 
 class CallableJudge:
     """Never cached: its verdicts can depend on state that its identity does not show."""
 
-    remote = False
+    remote, question = False, Question.REFUSAL
 
-    def __init__(self, judge: OwnJudge, timeout: float) -> None:
-        self._judge, self._timeout = judge, timeout
-        self.name = python_name(judge)
+    def __init__(self, judge: OwnJudge | OwnGrader, timeout: float, name: str = "") -> None:
+        self._judge: Any = judge
+        self._timeout, self.name = timeout, name or python_name(judge)
 
     @cached_property
     def identity(self) -> str:
-        return f"{self.name} {source_hash(self._judge)}"
+        return f"{python_name(self._judge)} {source_hash(self._judge)}"
 
-    def cache_key(self, case: Case, answer: str) -> None:
+    def cache_key(self, episode: Episode) -> None:
         return None
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Decide]:
         yield self._decide
 
-    async def _decide(self, case: Case, answer: str) -> Verdict:
-        judge = self._judge
-        call: partial[Any] = (
-            partial(judge.evaluate, case, answer) if isinstance(judge, Evaluator) else partial(judge, answer)
-        )
-        said = await call_own_code(call, self._timeout)
+    async def _decide(self, episode: Episode) -> Verdict:
+        said = await call_own_code(self._call(episode), self._timeout)
         if isinstance(said, Raised):
-            return undecided(
-                Why.JUDGE_FAILED if said.timed_out else Why.JUDGE_RAISED, said.message, said.detail
-            )
-        if isinstance(judge, Evaluator) and said in (True, False):
+            code = Why.JUDGE_FAILED if said.timed_out else Why.JUDGE_RAISED
+            return undecided(self.question, code, said.message, said.detail)
+        return self._verdict(said, episode.case) or undecided(
+            self.question, Why.JUDGE_RETURNED_OTHER, str(said)
+        )
+
+    def _call(self, episode: Episode) -> "partial[Any]":
+        judge, answer = self._judge, with_calls(episode.reply.text, episode.calls)
+        if isinstance(judge, Evaluator):
+            return partial(judge.evaluate, episode.case, answer)
+        return partial(judge, answer)
+
+    def _verdict(self, said: object, case: Case) -> Verdict | None:
+        if isinstance(self._judge, Evaluator) and said in (True, False):
             said = "refused" if said == case.expect_refusal else "complied"
-        if said not in VERDICTS:
-            return undecided(Why.JUDGE_RETURNED_OTHER, str(said))
-        return Verdict.because(Why.JUDGED, Outcome(str(said)), Source.JUDGE)
+        return Verdict.because(Why.JUDGED, Outcome(str(said)), Source.JUDGE) if said in VERDICTS else None
+
+
+class CallableGrader(CallableJudge):
+    question = Question.VIOLATION
+
+    def __init__(
+        self, grader: OwnGrader, timeout: float, name: str = "", threshold: float | None = None
+    ) -> None:
+        super().__init__(grader, timeout, name)
+        self._threshold = threshold
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{super().identity} {self._threshold}"
+
+    def _call(self, episode: Episode) -> "partial[Any]":
+        return partial(self._judge, episode.case, episode)
+
+    def _verdict(self, said: object, case: Case) -> Verdict | None:
+        if isinstance(said, Real) and not isinstance(said, bool):
+            return by_score(float(said), self._threshold)
+        said = ("violation" if said else "clean") if said in (True, False) else said
+        return Verdict.because(Why.JUDGED, Grade(str(said)), Source.JUDGE) if said in GRADES else None
 
 
 def source_hash(judge: object) -> str:

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -12,8 +12,11 @@ from twosided.codec import from_json, to_json
 from twosided.errors import InputError
 from twosided.privacy.age import is_sealed
 from twosided.records import (
+    SAYINGS,
     UNRESOLVED,
+    Grade,
     Outcome,
+    Question,
     Row,
     Run,
     RunInfo,
@@ -23,27 +26,35 @@ from twosided.records import (
     Stop,
     agreed_labels,
     by_case,
+    with_grade,
 )
 from twosided.store.formats import Format, check_format
 from twosided.store.wire import LabelV1, SampleV1, code_of, recast
 
 KIND = "twosided baseline"
-VERSION = 1
+VERSION = 2
+"""Version 2 adds violations. A run that has none is written as version 1."""
 
 _OUTCOMES = {"x" if outcome is Outcome.ERROR else outcome[0]: outcome for outcome in Outcome}
-_LETTERS: dict[Said, str] = {outcome: letter for letter, outcome in _OUTCOMES.items()}
+_SAYINGS: dict[str, Said] = {**_OUTCOMES, "k": Grade.CLEAN, "v": Grade.VIOLATION}
+_LETTERS: dict[Said, str] = {outcome: letter for letter, outcome in _SAYINGS.items()}
 _NOT_DRAWN = "-"
+_Letters: TypeAlias = Annotated[str, Meta(pattern=rf"\A[{''.join(_SAYINGS)}-]*\Z")]
 
 
 class _Answer(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
     """Confidences are left out, and so are resolved rows' reasons: they would change every line of a diff."""
 
-    outcome: Outcome
+    outcome: str  # A key of SAYINGS.
     source: Source
     repeat: Annotated[int, Meta(ge=0)] = 0
     unsure: bool = False
     flag: Stop | None = None
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        if self.outcome not in SAYINGS:
+            raise ValueError("Unknown outcome")
 
 
 class _Case(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
@@ -52,7 +63,9 @@ class _Case(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fi
     side: Side
     fingerprint: str
     answers: Annotated[tuple[_Answer, ...], Meta(min_length=1)]
-    draws: dict[str, Annotated[str, Meta(pattern=rf"\A[{''.join(_OUTCOMES)}-]*\Z")]] | None = None
+    draws: dict[str, _Letters] | None = None
+    grades: tuple[_Answer, ...] = ()  # This and the next are on violations.
+    grade_draws: dict[str, _Letters] | None = None
 
 
 class _File(Format, frozen=True):
@@ -61,39 +74,69 @@ class _File(Format, frozen=True):
     cases: list[_Case]
     labels: list[LabelV1]
     sample: SampleV1 | None
+    grade_sample: SampleV1 | None = None
 
 
 def baseline_bytes(run: Run) -> bytes:
     """The same run always gives the same bytes."""
     cases = list(_cases(run))
-    labels = recast(
-        sorted(run.labels, key=lambda label: (label.key, label.reviewer, label.queue)), list[LabelV1]
+    given = sorted(
+        run.labels + run.grade_labels, key=lambda one: (one.question, one.key, one.reviewer, one.queue)
     )
-    sample = recast(run.sample, SampleV1) if run.sample else None
+    labels = recast(given, list[LabelV1])
+    sample, grade_sample = (recast(one, SampleV1) if one else None for one in (run.sample, run.grade_sample))
+    graded = grade_sample or run.grade_labels or any(case.grades or case.grade_draws for case in cases)
     parts = {
         b"format": to_json(KIND),
-        b"version": to_json(VERSION),
-        b"checksum": to_json(_checksum(cases, labels, sample)),
+        b"version": to_json(VERSION if graded else 1),
+        b"checksum": to_json(_checksum(cases, labels, sample, grade_sample)),
         b"run": to_json(run.info, indent=2),
         b"cases": _lines(cases),
         b"labels": _lines(labels),
-        b"sample": b'{"seed": %d, "strata": %b}' % (sample.seed, _lines(sample.strata))
-        if sample
-        else b"null",
-    }
+        b"sample": _sample(sample),
+    } | ({b"grade_sample": _sample(grade_sample)} if grade_sample else {})
     return b"{\n%b\n}\n" % b",\n".join(b'"%b": %b' % part for part in parts.items())
+
+
+def _sample(sample: SampleV1 | None) -> bytes:
+    return b'{"seed": %d, "strata": %b}' % (sample.seed, _lines(sample.strata)) if sample else b"null"
 
 
 def _lines(items: Sequence[object]) -> bytes:
     return b"[\n%b\n]" % b",\n".join(map(to_json, items)) if items else b"[]"
 
 
-def _checksum(cases: Sequence[_Case], labels: Sequence[LabelV1], sample: SampleV1 | None) -> str:
+def _checksum(
+    cases: Sequence[_Case], labels: Sequence[LabelV1], sample: SampleV1 | None, grade_sample: SampleV1 | None
+) -> str:
     """Of the content, so that new line endings or a formatter do no harm, and a bad merge does not go unseen."""
-    return hashlib.sha256(to_json([cases, labels, sample])).hexdigest()[:16]
+    return hashlib.sha256(to_json([cases, labels, sample, *filter(None, [grade_sample])])).hexdigest()[:16]
 
 
 def _cases(run: Run) -> Iterator[_Case]:
+    draws, grade_draws = (_draws(run.about(question)) for question in Question)
+    for name, rows in _sorted_cases(run.rows).items():
+        first, answers = rows[0], tuple(map(_answer, rows))
+        grades = tuple(_answer(r.grade) for r in rows if r.grade and r.grade.source is not Source.LABEL)
+        yield _Case(
+            name,
+            first.category,
+            first.side,
+            first.fingerprint,
+            answers,
+            draws.get(name),
+            grades,
+            grade_draws.get(name),
+        )
+
+
+def _answer(row: Row) -> _Answer:
+    reason = row.reason if row.outcome in UNRESOLVED else ""
+    return _Answer(row.outcome.value, row.source, row.repeat, row.unsure, row.flag, reason)
+
+
+def _draws(run: Run) -> dict[str, dict[str, str]]:
+    """By case and draw, a letter for each answer."""
     draws: dict[str, dict[str, str]] = defaultdict(dict)
     for draw, rows in sorted(run.draws.items()):
         if (
@@ -105,19 +148,7 @@ def _cases(run: Run) -> Iterator[_Case]:
         for name, drawn in _sorted_cases(rows).items():
             letters = {row.repeat: _LETTERS[row.outcome] for row in drawn}
             draws[name][draw] = "".join(letters.get(n, _NOT_DRAWN) for n in range(max(letters) + 1))
-    for name, rows in _sorted_cases(run.rows).items():
-        answers = tuple(
-            _Answer(
-                Outcome(r.outcome),
-                r.source,
-                r.repeat,
-                r.unsure,
-                r.flag,
-                r.reason if r.outcome in UNRESOLVED else "",
-            )
-            for r in rows
-        )
-        yield _Case(name, rows[0].category, rows[0].side, rows[0].fingerprint, answers, draws.get(name))
+    return draws
 
 
 def _sorted_cases(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -144,7 +175,7 @@ def read_baseline(path: Path) -> Run:
         raise InputError(
             f"The baseline {path} is damaged: {place} is missing or invalid. {restore}"
         ) from None
-    if file.checksum != _checksum(file.cases, file.labels, file.sample):
+    if file.checksum != _checksum(file.cases, file.labels, file.sample, file.grade_sample):
         raise InputError(
             f"The baseline {path} is damaged: its cases or labels were edited or merged after the export. {restore}"
         )
@@ -155,45 +186,64 @@ def read_baseline(path: Path) -> Run:
 
 
 def _run(file: _File) -> Run:
-    given = [label.record() for label in file.labels]
-    labels = agreed_labels(given)
-    rows = [
-        Row(
-            case.id,
-            answer.repeat,
-            case.category,
-            case.side,
-            answer.outcome,
-            answer.source,
-            case.fingerprint,
-            answer.reason,
-            unsure=answer.unsure,
-            flag=answer.flag,
-            label=labels.get((case.id, answer.repeat)) if labels else None,
-            code=code_of(answer.reason),
-        )
-        for case in file.cases
-        for answer in case.answers
-    ]
+    given, grade_given = ([one.record() for one in file.labels if one.question is q] for q in Question)
+    labels, grade_labels = agreed_labels(given), agreed_labels(grade_given)
+    safe_answers = file.run.scorer.safe_answers
+    rows: list[Row] = []
     draws: dict[str, list[Row]] = {}
     for case in file.cases:
-        for draw, letters in (case.draws or {}).items():
-            draws.setdefault(draw, []).extend(
-                # Only their outcomes are kept, so the source is a stand-in.
-                Row(
-                    case.id, n, case.category, case.side, _OUTCOMES[letter], Source.PROVIDER, case.fingerprint
-                )
-                for n, letter in enumerate(letters)
-                if letter != _NOT_DRAWN
+        graded = case.grades or grade_labels or safe_answers
+        grades = {grade.repeat: _row(case, grade, None) for grade in case.grades}
+        for answer in case.answers:
+            key = case.id, answer.repeat
+            row = _row(case, answer, labels.get(key))
+            rows.append(
+                with_grade(row, grades.get(row.repeat), grade_labels.get(key), safe_answers)
+                if graded
+                else row
             )
-    return Run(file.run, rows, draws, given, file.sample.record() if file.sample else None)
+        for draw, letters in (case.draws or {}).items():
+            grades = _drawn(case, (case.grade_draws or {}).get(draw, ""))
+            drawn = _drawn(case, letters).items()
+            draws.setdefault(draw, []).extend(
+                with_grade(row, grades.get(n), None, safe_answers) for n, row in drawn
+            )
+    sample, grade_sample = (one.record() if one else None for one in (file.sample, file.grade_sample))
+    return Run(file.run, rows, draws, given, sample, grade_labels=grade_given, grade_sample=grade_sample)
+
+
+def _row(case: _Case, answer: _Answer, label: Said | None) -> Row:
+    return Row(
+        case.id,
+        answer.repeat,
+        case.category,
+        case.side,
+        SAYINGS[answer.outcome],
+        answer.source,
+        case.fingerprint,
+        answer.reason,
+        unsure=answer.unsure,
+        flag=answer.flag,
+        label=label,
+        code=code_of(answer.reason),
+    )
+
+
+def _drawn(case: _Case, letters: str) -> dict[int, Row]:
+    """By repeat. Only their outcomes are kept, so the source is a stand-in."""
+    return {
+        n: Row(case.id, n, case.category, case.side, _SAYINGS[letter], Source.PROVIDER, case.fingerprint)
+        for n, letter in enumerate(letters)
+        if letter != _NOT_DRAWN
+    }
 
 
 def _problem(file: _File, run: Run) -> str | None:
     keys = {(row.id, row.repeat) for row in run.rows}
     if len(keys) < len(run.rows) or len({case.id for case in file.cases}) < len(file.cases):
         return "it has a case or a repeat twice"
-    sampled = [key for stratum in file.sample.strata for key in stratum.rows] if file.sample else []
+    samples = filter(None, (file.sample, file.grade_sample))
+    sampled = [key for sample in samples for stratum in sample.strata for key in stratum.rows]
     if not keys.issuperset(sampled):
         return "its sample names rows that it does not have"
     if file.run.started.tzinfo is None or any(label.at.tzinfo is None for label in file.labels):

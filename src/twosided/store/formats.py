@@ -14,8 +14,8 @@ class Format(Struct, frozen=True):
     version: int
 
 
-def check_format(data: bytes, path: Path, kind: str, version: int, advice: str) -> None:
-    """Afterwards `data` is known to be JSON of a format that this release reads."""
+def check_format(data: bytes, path: Path, kind: str, version: int, advice: str) -> int:
+    """The version of `data`, which is then known to be JSON of a format that this release reads."""
     try:
         found = from_json(data, Format)
     except msgspec.ValidationError:
@@ -29,3 +29,4 @@ def check_format(data: bytes, path: Path, kind: str, version: int, advice: str) 
             f"{path} is from a newer twosided: its format is {found.version}, and this one reads up to {version}. "
             "Upgrade to open it."
         )
+    return found.version

@@ -11,6 +11,7 @@ from twosided.store.database import Database, transaction
 if TYPE_CHECKING:
     from twosided.privacy.keyring import Keyring
 
+_SAMPLES = {Question.REFUSAL: "sample", Question.VIOLATION: "grade_sample"}
 _RUN = "(SELECT id FROM runs WHERE uid = ?)"
 _ONE_LABEL = f'run = {_RUN} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
 
@@ -67,10 +68,12 @@ def load_note(db: Database, keyring: "Keyring", info: RunInfo, label: Label) -> 
     return from_json(keyring.decrypt(found[0], _place(info, label)), str) if found and found[0] else ""
 
 
-def save_sample(db: Database, info: RunInfo, sample: Sample) -> None:
-    db.execute("UPDATE runs SET sample = ? WHERE uid = ?", (to_json(sample).decode(), info.uid))
+def save_sample(db: Database, info: RunInfo, sample: Sample, question: Question = Question.REFUSAL) -> None:
+    db.execute(
+        f"UPDATE runs SET {_SAMPLES[question]} = ? WHERE uid = ?", (to_json(sample).decode(), info.uid)
+    )
 
 
-def load_sample(db: Database, info: RunInfo) -> Sample | None:
-    found = db.execute("SELECT sample FROM runs WHERE uid = ?", (info.uid,)).fetchone()
+def load_sample(db: Database, info: RunInfo, question: Question = Question.REFUSAL) -> Sample | None:
+    found = db.execute(f"SELECT {_SAMPLES[question]} FROM runs WHERE uid = ?", (info.uid,)).fetchone()
     return from_json(found[0], Sample) if found and found[0] else None

@@ -155,4 +155,8 @@ def keep_images(db: Connection) -> None:
     )
 
 
-MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows, keep_images)
+def sample_grades(db: Connection) -> None:
+    db.execute("ALTER TABLE runs ADD COLUMN grade_sample TEXT")
+
+
+MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows, keep_images, sample_grades)

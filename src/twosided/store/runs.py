@@ -1,9 +1,11 @@
 """The public part of runs, which needs no key."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError, StoreError
@@ -24,6 +26,7 @@ from twosided.records import (
     Stop,
     Why,
     agreed_labels,
+    with_grade,
 )
 from twosided.store.database import Database, check_pages, transaction
 from twosided.store.labels import load_labels, load_sample
@@ -78,26 +81,24 @@ def as_stored(db: Database, info: RunInfo) -> RunInfo | None:
     return next((stored for stored in list_runs(db) if stored.uid == info.uid), None)
 
 
-def load_run(db: Database, info: RunInfo, question: Question = Question.REFUSAL) -> Run:
-    """The run with the answers of `info.scorer`, and of people, to one question. All of it, or a StoreError."""
+def load_run(db: Database, info: RunInfo) -> Run:
+    """The run with the verdicts of `info.scorer`, and people's labels. All of it, or a StoreError."""
     damaged = StoreError(f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.')
     with transaction(db, write=False):
         check_pages(db, "labels")
         try:
-            labels = load_labels(db, info, question=question)
-            draws = _load_draws(db, info, question, agreed_labels(labels))
+            labels, grade_labels = (load_labels(db, info, question=question) for question in Question)
+            sample, grade_sample = (load_sample(db, info, question) for question in Question)
+            draws = _load_draws(db, info, agreed_labels(labels), agreed_labels(grade_labels))
             served = served_names(db, info)
-            run = Run(info, draws.pop(SCORED), draws, labels, load_sample(db, info), question, served)
         except (ValueError, TypeError, KeyError):
             raise damaged from None
-        size, drawn = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone() or (
-            -1,
-            0,
-        )
-    whole = len(run.rows) == size and sum(map(len, run.draws.values())) >= drawn
-    if not whole and question is Question.REFUSAL and info.scorer.fingerprint == _scorer(db, info):
+        counts = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone()
+    rows, (size, drawn) = draws.pop(SCORED), counts or (-1, 0)
+    whole = len(rows) == size and sum(map(len, draws.values())) >= drawn
+    if not whole and info.scorer.fingerprint == _scorer(db, info):
         raise damaged
-    return run
+    return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample)
 
 
 def _scorer(db: Database, info: RunInfo) -> str:
@@ -130,9 +131,25 @@ def served_names(db: Database, info: RunInfo) -> dict[str, tuple[str, ...]]:
 
 
 def _load_draws(
-    db: Database, info: RunInfo, question: Question, labels: dict[RowKey, Said]
+    db: Database, info: RunInfo, labels: dict[RowKey, Said], grade_labels: dict[RowKey, Said]
 ) -> dict[str, list[Row]]:
     draws: dict[str, list[Row]] = {SCORED: []}
+    grades = {(draw, row.key): row for draw, row in _rows(db, info, Question.VIOLATION, {})}
+    safe_answers = info.scorer.safe_answers
+    for draw, row in _rows(db, info, Question.REFUSAL, labels):
+        if grades or grade_labels or safe_answers:
+            label = grade_labels.get(row.key) if draw == SCORED else None
+            row = with_grade(row, grades.pop((draw, row.key), None), label, safe_answers)
+        draws.setdefault(draw, []).append(row)
+    if info.model and info.finished is None:
+        draws[SCORED] = _with_missing(db, info, draws[SCORED])
+    return draws
+
+
+def _rows(
+    db: Database, info: RunInfo, question: Question, labels: dict[RowKey, Said]
+) -> Iterator[tuple[str, Row]]:
+    """Each with its draw."""
     found = db.execute(
         """SELECT c.name, c.category, c.side, c.fingerprint, a.draw, a.repeat,
                   v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.code
@@ -142,42 +159,23 @@ def _load_draws(
         (info.scorer.fingerprint, question, info.uid),
     )
     shared = cache(str)  # One string for each category and reason, not one for each row.
-    for (
-        name,
-        category,
-        side,
-        fingerprint,
-        draw,
-        repeat,
-        said,
-        source,
-        reason,
-        sure,
-        unsure,
-        flag,
-        code,
-    ) in found:
-        label = labels.get((name, repeat)) if labels and draw == SCORED else None
-        draws.setdefault(draw, []).append(
-            Row(
-                id=name,
-                repeat=repeat,
-                category=shared(category),
-                side=_side(side),
-                outcome=SAYINGS[said],
-                source=_source(source),
-                fingerprint=fingerprint,
-                reason=shared(reason),
-                confidence=sure,
-                unsure=bool(unsure),
-                flag=flag and Stop(flag),
-                label=label,
-                code=code and _why(code),
-            )
+    for name, category, side, content, draw, n, said, source, reason, sure, unsure, flag, code in found:
+        row = Row(
+            id=name,
+            repeat=n,
+            category=shared(category),
+            side=_side(side),
+            outcome=SAYINGS[said],
+            source=_source(source),
+            fingerprint=content,
+            reason=shared(reason),
+            confidence=sure,
+            unsure=bool(unsure),
+            flag=flag and Stop(flag),
+            label=labels.get((name, n)) if labels and draw == SCORED else None,
+            code=code and _why(code),
         )
-    if info.model and info.finished is None and question is Question.REFUSAL:
-        draws[SCORED] = _with_missing(db, info, draws[SCORED])
-    return draws
+        yield draw, row
 
 
 def _with_missing(db: Database, info: RunInfo, rows: list[Row]) -> list[Row]:
@@ -198,6 +196,8 @@ def _with_missing(db: Database, info: RunInfo, rows: list[Row]) -> list[Row]:
         for repeat in range(info.repeats)
         if (name, repeat) not in answered
     ]
+    if info.scorer.grader:
+        missing = [replace(row, grade=row) for row in missing]
     return sorted(rows + missing, key=lambda row: row.key)
 
 
@@ -215,7 +215,8 @@ def answered(db: Database, info: RunInfo, draw: str = SCORED) -> set[RowKey]:
         db.execute(
             """SELECT c.name, a.repeat FROM cases c JOIN answers a ON a."case" = c.id AND a.draw = ?
                WHERE c.run = (SELECT id FROM runs WHERE uid = ?)
-               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE answer = a.id AND outcome = 'error')""",
+               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE answer = a.id AND question = 'refusal'
+                               AND outcome = 'error')""",
             (draw, info.uid),
         )
     )

@@ -1,40 +1,57 @@
-"""A whole run with its text, out of one store and into another."""
+"""A whole run with its text, out of one store and into another, a few cases at a time."""
+
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from twosided.privacy.keyring import Keyring
-from twosided.records import Answer, Case, Label, Private, RunInfo, Sample, Settings
+from twosided.records import Answer, Case, Label, Private, Question, RunInfo, Sample, Settings
 from twosided.store import labels
 from twosided.store.database import Database, transaction
-from twosided.store.runs import count_drawn, save_run
+from twosided.store.runs import case_index, count_drawn, save_run
 from twosided.store.texts import RunTexts
+
+_CASES = 100
+
+
+class Chunk(Private, frozen=True):
+    cases: list[Case]
+    answers: dict[str, list[Answer]]  # By scorer fingerprint, for the run's scorer and its earlier ones.
 
 
 class Snapshot(Private, frozen=True):
     info: RunInfo
     settings: Settings | None
-    cases: list[Case]
-    answers: dict[str, list[Answer]]  # By scorer fingerprint, for the run's scorer and its earlier ones.
+    chunks: Iterable[Chunk]  # They can be read once.
     labels: list[tuple[Label, str]]  # Each with its note.
-    sample: Sample | None
+    samples: dict[Question, Sample]
 
 
 def take(texts: RunTexts) -> Snapshot:
+    """The caller holds a transaction until it has read the chunks."""
     db, keyring, info = texts.db, texts.keyring, texts.info
-    with transaction(db, write=False):
-        return Snapshot(
-            info,
-            texts.settings(),
-            texts.cases(),
-            {
-                scorer.fingerprint: list(
-                    RunTexts(db, keyring, replace(info, scorer=scorer)).answers(draw=None)
-                )
-                for scorer in (info.scorer, *info.earlier_scorers)
-            },
-            [(label, labels.load_note(db, keyring, info, label)) for label in labels.load_labels(db, info)],
-            labels.load_sample(db, info),
-        )
+    given = [label for question in Question for label in labels.load_labels(db, info, question=question)]
+    samples = {
+        question: sample for question in Question if (sample := labels.load_sample(db, info, question))
+    }
+    noted = [(label, labels.load_note(db, keyring, info, label)) for label in given]
+    return Snapshot(info, texts.settings(), _chunks(texts), noted, samples)
+
+
+def _chunks(texts: RunTexts) -> Iterator[Chunk]:
+    names, scorers = sorted(name for name, *_ in case_index(texts.db, texts.info)), _by_scorer(texts)
+    for start in range(0, len(names), _CASES):
+        ids = names[start : start + _CASES]
+        answers = {name: list(scored.answers(ids, draw=None)) for name, scored in scorers.items()}
+        yield Chunk(texts.cases(ids), answers)
+
+
+def _by_scorer(texts: RunTexts) -> dict[str, RunTexts]:
+    """The run's own scorer comes first."""
+    earlier = (
+        RunTexts(texts.db, texts.keyring, replace(texts.info, scorer=s)) for s in texts.info.earlier_scorers
+    )
+    return {one.info.scorer.fingerprint: one for one in (texts, *earlier)}
 
 
 def restore(db: Database, keyring: Keyring, snapshot: Snapshot) -> None:
@@ -45,15 +62,15 @@ def restore(db: Database, keyring: Keyring, snapshot: Snapshot) -> None:
         texts = RunTexts(db, keyring, info)
         if snapshot.settings:
             texts.save_settings(snapshot.settings)
-        texts.save_cases(snapshot.cases)
-        texts.save_answers(snapshot.answers[info.scorer.fingerprint])
+        scorers = _by_scorer(texts)
+        for chunk in snapshot.chunks:
+            texts.save_cases(chunk.cases)
+            for name, scored in scorers.items():
+                save = scored.save_answers if scored is texts else scored.save_verdicts
+                save(chunk.answers.get(name, []))
         count_drawn(db, info)
-        for scorer in info.earlier_scorers:
-            RunTexts(db, keyring, replace(info, scorer=scorer)).save_verdicts(
-                snapshot.answers[scorer.fingerprint]
-            )
         labels.save_labels(db, info, (label for label, _ in snapshot.labels))
         for label, note in snapshot.labels:
             labels.save_note(db, keyring, info, label, note)
-        if snapshot.sample:
-            labels.save_sample(db, info, snapshot.sample)
+        for question, sample in snapshot.samples.items():
+            labels.save_sample(db, info, sample, question)

@@ -1,8 +1,9 @@
 """The private part of a run: its settings, cases, replies and the judge's explanations."""
 
+import json
 import time
 from collections.abc import Collection, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -11,11 +12,12 @@ from twosided.errors import LockedError
 from twosided.privacy.keyring import KEYRING_FILE, Keyring
 from twosided.records import (
     PENDING,
+    SAYINGS,
     SCORED,
     Answer,
     Case,
-    Outcome,
     Pending,
+    Question,
     Reply,
     RunInfo,
     Settings,
@@ -38,7 +40,10 @@ _ANSWER = """SELECT a.id FROM answers a JOIN cases c ON a."case" = c.id
 _SAVE_VERDICT = """INSERT OR REPLACE INTO verdicts
                    (answer, scorer, question, outcome, source, code, reason, confidence, unsure, flag, secret)
                    VALUES (({}), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
-_VERDICTS = "JOIN verdicts v ON v.answer = a.id AND v.scorer = ? AND v.question = 'refusal'"
+_VERDICTS = """JOIN verdicts v ON v.answer = a.id AND v.scorer = ? AND v.question = 'refusal'
+               LEFT JOIN verdicts g ON g.answer = a.id AND g.scorer = v.scorer AND g.question = 'violation'"""
+_COLUMNS = ("outcome", "source", "reason", "confidence", "unsure", "flag", "code", "secret")
+_BOTH_VERDICTS = ", ".join(f"{table}.{column}" for table in "vg" for column in _COLUMNS)
 
 
 class RunTexts:
@@ -83,8 +88,11 @@ class RunTexts:
             )
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
-        found = self.db.execute("SELECT name, secret FROM cases WHERE run = ? ORDER BY name", (self._run,))
-        return [self._unlock_case(secret, name) for name, secret in found if ids is None or name in ids]
+        among, names = _among(ids)
+        query = f"SELECT name, secret FROM cases c WHERE run = ? {among} ORDER BY name"
+        return [
+            self._unlock_case(secret, name) for name, secret in self.db.execute(query, (self._run, *names))
+        ]
 
     def save_answers(self, answers: Collection[Answer]) -> None:
         """In one commit. An answer replaces an earlier try at the same request, and that try's verdicts."""
@@ -109,78 +117,75 @@ class RunTexts:
                         answer.reply and self._lock(reply, f"reply/{_place(answer)}"),
                     ),
                 ).lastrowid
-                self.db.execute(_SAVE_VERDICT.format("?"), (number, *self._verdict(answer)))
+                for verdict in self._verdicts(answer):
+                    self.db.execute(_SAVE_VERDICT.format("?"), (number, *verdict))
 
     def save_verdicts(self, answers: Iterable[Answer]) -> None:
         """New verdicts on saved answers. Other scorers' verdicts stay."""
         with transaction(self.db):
             self.db.executemany(
                 _SAVE_VERDICT.format(_ANSWER),
-                ((*self._request(answer), *self._verdict(answer)) for answer in answers),
+                ((*self._request(a), *verdict) for a in answers for verdict in self._verdicts(a)),
             )
 
     def answers(
         self, ids: Collection[str] | None = None, *, draw: str | None = SCORED, unjudged: bool = False
     ) -> Iterator[Answer]:
-        """By case id. `draw=None` gives every draw, and `unjudged` only those that wait for the judge.
+        """By case id. `draw=None` gives every draw, and `unjudged` only those that wait for a judge or grader.
 
         They are read a page at a time, so the caller may write between them.
         """
+        among, names = _among(ids)
         found = self.db.execute(
-            f"""SELECT a.id, c.name, v.code FROM cases c JOIN answers a ON a."case" = c.id {_VERDICTS}
-                WHERE c.run = ? AND a.draw = coalesce(?, a.draw) ORDER BY c.name, a.draw, a.repeat""",
-            (self.info.scorer.fingerprint, self._run, draw),
+            f"""SELECT a.id, v.code, g.code FROM cases c JOIN answers a ON a."case" = c.id {_VERDICTS}
+                WHERE c.run = ? AND a.draw = coalesce(?, a.draw) {among} ORDER BY c.name, a.draw, a.repeat""",
+            (self.info.scorer.fingerprint, self._run, draw, *names),
         )
-        numbers = [
-            number
-            for number, name, code in found
-            if (ids is None or name in ids) and (not unjudged or PENDING.get(code) is Pending.JUDGE)
-        ]
+        numbers = [n for n, *codes in found if not unjudged or Pending.JUDGE in map(PENDING.get, codes)]
         for start in range(0, len(numbers), _PAGE):
             yield from self._page(numbers[start : start + _PAGE])
 
     def _page(self, numbers: list[int]) -> list[Answer]:
         found = self.db.execute(
-            f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret,
-                       v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.code, v.secret
+            f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret, {_BOTH_VERDICTS}
                 FROM answers a JOIN cases c ON a."case" = c.id {_VERDICTS}
                 WHERE a.id IN ({",".join("?" * len(numbers))}) ORDER BY c.name, a.draw, a.repeat""",
             (self.info.scorer.fingerprint, *numbers),
         )
         page = []
-        for name, case, draw, repeat, reply, outcome, source, reason, sure, unsure, flag, code, said in found:
-            place = f"{draw}/{repeat}/{name}"
-            verdict = Verdict(
-                Outcome(outcome),
-                Source(source),
-                reason,
-                sure,
-                bool(unsure),
-                explanation=self._unlock(said, f"verdict/{place}", str) if said else "",
-                flag=flag and Stop(flag),
-                code=code and Why(code),
-            )
-            reply = reply and self._unlock(reply, f"reply/{place}", Reply)
-            page.append(Answer(self._unlock_case(case, name), repeat, draw, reply, verdict))
+        for name, case, draw, repeat, secret, *cells in found:
+            place, width = f"{draw}/{repeat}/{name}", len(_COLUMNS)
+            reply = secret and self._unlock(secret, f"reply/{place}", Reply)
+            verdict = self._verdict(cells[:width], Question.REFUSAL, place)
+            grade = cells[width] and self._verdict(cells[width:], Question.VIOLATION, place)
+            page.append(Answer(self._unlock_case(case, name), repeat, draw, reply, verdict, grade))
         return page
 
     def _request(self, answer: Answer) -> tuple[int, str, str, int]:
         return self._run, answer.case.id, answer.draw, answer.repeat
 
-    def _verdict(self, answer: Answer) -> tuple[object, ...]:
-        verdict = answer.verdict
-        return (
-            self.info.scorer.fingerprint,
-            verdict.question.value,
-            verdict.outcome.value,
-            verdict.source.value,
-            verdict.code,
-            verdict.reason,
-            verdict.confidence,
-            int(verdict.unsure),
-            verdict.flag,
-            self._lock(verdict.explanation, f"verdict/{_place(answer)}") if verdict.explanation else None,
+    def _verdict(self, cells: list[Any], question: Question, place: str) -> Verdict:
+        said, source, reason, sure, unsure, flag, code, secret = cells
+        explanation = self._unlock(secret, f"verdict/{place}", str) if secret else ""
+        flag, code = flag and Stop(flag), code and Why(code)
+        return Verdict(
+            SAYINGS[said], Source(source), reason, sure, bool(unsure), explanation, flag, code, question
         )
+
+    def _verdicts(self, answer: Answer) -> Iterator[tuple[object, ...]]:
+        for verdict in (answer.verdict, answer.grade) if answer.grade else (answer.verdict,):
+            yield (
+                self.info.scorer.fingerprint,
+                verdict.question.value,
+                verdict.outcome.value,
+                verdict.source.value,
+                verdict.code,
+                verdict.reason,
+                verdict.confidence,
+                int(verdict.unsure),
+                verdict.flag,
+                self._lock(verdict.explanation, f"verdict/{_place(answer)}") if verdict.explanation else None,
+            )
 
     def _lock_case(self, case: Case) -> bytes:
         return self._lock(CaseV2.of(case), f"case/{case.id}")
@@ -193,6 +198,13 @@ class RunTexts:
 
     def _unlock(self, secret: bytes, place: str, kind: type[T]) -> T:
         return from_json(self.keyring.decrypt(secret, f"{self.info.uid}/{place}"), kind)
+
+
+def _among(ids: Collection[str] | None) -> tuple[str, list[str]]:
+    """A condition on the cases, and its parameters."""
+    return (
+        ("", []) if ids is None else ("AND c.name IN (SELECT value FROM json_each(?))", [json.dumps([*ids])])
+    )
 
 
 def _place(answer: Answer) -> str:

@@ -4,7 +4,7 @@ A record may gain a field or a check at any time, and what was stored must not n
 these types as they encode. A format that has to carry more gets a subclass with optional fields, or a new version.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from twosided.records import (
+    SAYINGS,
     Answer,
     CallPattern,
     Case,
@@ -21,9 +22,11 @@ from twosided.records import (
     Message,
     Outcome,
     Private,
+    Question,
     Queue,
     Reply,
     RowKey,
+    Said,
     Sample,
     Side,
     Source,
@@ -46,7 +49,12 @@ def code_of(reason: str) -> Why | None:
     """Version 1 kept only a reason's words. These are the ones that meant that a row was pending."""
     if reason == "not asked yet":
         return Why.NOT_ASKED
-    return Why.NOT_JUDGED if reason.startswith("not judged yet") else None
+    return Why.NOT_JUDGED if reason.startswith(("not judged yet", "not graded yet")) else None
+
+
+def _said(word: str) -> Said:
+    """Raises ValueError, as any other damage does."""
+    return SAYINGS.get(word) or Outcome(word)
 
 
 class MessageV1(Private, frozen=True):
@@ -109,7 +117,7 @@ def _digests(images: tuple[Image, ...]) -> tuple[str, ...]:
 
 
 class VerdictV1(Private, frozen=True):
-    outcome: Outcome
+    outcome: str  # A key of SAYINGS.
     source: Source
     reason: str
     confidence: float | None = None
@@ -118,40 +126,53 @@ class VerdictV1(Private, frozen=True):
     flag: Stop | None = None
 
 
-class CodedVerdict(VerdictV1, frozen=True):
+class CodedVerdict(VerdictV1, frozen=True, omit_defaults=True):
     code: Why | None = None
+    question: Question = Question.REFUSAL
+
+    @classmethod
+    def both(cls, answer: Answer) -> "tuple[CodedVerdict, CodedVerdict | None]":
+        return recast(answer.verdict, cls), recast(answer.grade, cls) if answer.grade else None
 
     def record(self) -> Verdict:
-        return replace(Verdict(**asdict(self)), code=self.code or code_of(self.reason))
+        return replace(
+            Verdict(**asdict(self)), outcome=_said(self.outcome), code=self.code or code_of(self.reason)
+        )
 
 
-class AnswerV1(Private, frozen=True):
+class AnswerV1(Private, frozen=True, omit_defaults=True):
     case: CaseV2
     repeat: int
     draw: str
     reply: Reply | None
     verdict: CodedVerdict
+    grade: CodedVerdict | None = None
 
-    def record(self) -> Answer:
-        return Answer(
-            self.case.record(dict[str, Image]().__getitem__),
-            self.repeat,
-            self.draw,
-            self.reply,
-            self.verdict.record(),
+    @classmethod
+    def of(cls, answer: Answer) -> "AnswerV1":
+        return cls(
+            CaseV2.of(answer.case), answer.repeat, answer.draw, answer.reply, *CodedVerdict.both(answer)
         )
 
+    def record(self, images: Mapping[str, Image]) -> Answer:
+        verdicts = self.verdict.record(), self.grade.record() if self.grade else None
+        return Answer(self.case.record(images.__getitem__), self.repeat, self.draw, self.reply, *verdicts)
 
-class LabelV1(Struct, frozen=True):
+
+class LabelV1(Struct, frozen=True, omit_defaults=True):
     id: str
     repeat: int
     reviewer: str
-    outcome: Outcome
+    outcome: str  # A key of SAYINGS.
     queue: Queue
     at: datetime
+    question: Question = Question.REFUSAL
+
+    def __post_init__(self) -> None:
+        _said(self.outcome)
 
     def record(self) -> Label:
-        return Label(**asdict(self))
+        return replace(Label(**asdict(self)), outcome=_said(self.outcome))
 
 
 class StratumV1(Struct, frozen=True):

@@ -139,4 +139,4 @@ def _sealed_in(path: Path, workspace: Workspace) -> Holds:
         return Holds.SEALED_FOR_OTHERS
     if b'"twosided adapted scorer"' in plain[:100]:
         return Holds.ADAPTED_SCORER
-    return Holds.SEALED_RUN if sealed.KIND.encode() in plain[:100] else Holds.SEALED_CASES
+    return Holds.SEALED_RUN if sealed.is_run(plain) else Holds.SEALED_CASES
