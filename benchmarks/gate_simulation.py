@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from twosided.gate.examining import Examination
+from twosided.gate.examining import Examinations
 from twosided.gate.fresh import CONFIRM, old_draw
 from twosided.gate.verdict import compare_runs, steps_to_confirm
 from twosided.records import SPARE, SPARES, Outcome, Row, Run, RunInfo, ScorerInfo, Side, Source
@@ -85,12 +85,14 @@ class Model:
 
 def confirmed(base: Run, new: Run, old: Model, now: Model) -> Run:
     """The new run with the fresh answers of both versions."""
-    found = Examination(base, new)
+    found = Examinations(base, new)
     for step in steps_to_confirm(found, accepted=False):
-        if any(change.regressed for change in found.changes):
+        if found.regressed:
             break
         draws = dict(new.draws)
-        asks = zip((old_draw(base), CONFIRM), (old, now), found.wanted(step), found.fresh, strict=False)
+        asks = zip(
+            (old_draw(base), CONFIRM), (old, now), found.wanted(step), found.refusal.fresh, strict=False
+        )
         for draw, model, wanted, pool in asks:
             if more := [
                 model.answer(name, n) for name, most in wanted.items() for n in range(pool.size(name), most)
@@ -98,7 +100,7 @@ def confirmed(base: Run, new: Run, old: Model, now: Model) -> Run:
                 draws[draw] = draws.get(draw, []) + more
         if draws != new.draws:
             new = replace(new, draws=draws)
-            found = Examination(base, new)
+            found = Examinations(base, new)
     return new
 
 

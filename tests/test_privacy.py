@@ -18,6 +18,7 @@ from tests.support.fault_server import FaultServer, Raw, completion
 from tests.support.stand_ins import ANSWER, REFUSAL, spawn, write_rows
 from twosided.privacy.age import Identity
 from twosided.privacy.identity import identity_path
+from twosided.store.sealed import zstd
 
 STORED = (
     "prompt",
@@ -113,7 +114,7 @@ def test_no_marker_reaches_any_output_or_file(cli, project, tmp_path, monkeypatc
 
     untried = [path for path in command_paths() if not any(ran[: len(path)] == path for ran in run.ran)]
     assert untried == [("corpus", "unseal")]  # Which exists to reveal.
-    everything = twosided.Workspace.find().unseal(Path("v2.age").read_bytes(), "v2.age")
+    everything = zstd.decompress(twosided.Workspace.find().unseal(Path("v2.age").read_bytes(), "v2.age"))
     assert {place for place, mark in MARK.items() if mark.encode() in everything} == set(STORED)
 
 

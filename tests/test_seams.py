@@ -98,17 +98,18 @@ def graded(name, violations, labelled=None):
         return Grade.VIOLATION if n < count else Grade.CLEAN
 
     made = [
-        replace(row, outcome=grade(n, violations), label=labelled and grade(n, labelled))
+        replace(row, grade=replace(row, outcome=grade(n, violations), label=labelled and grade(n, labelled)))
         for side in Side
         for n, row in enumerate(rows(side, "+" * 20, side))
     ]
-    return replace(run_of(name, made), question=Question.VIOLATION)
+    run = run_of(name, [row.grade for row in made])
+    return replace(run, rows=made, labels=[], grade_labels=run.labels)
 
 
 def test_the_tests_and_the_calibration_serve_the_question_of_violations_on_both_sides():
-    sides = compare_runs(graded("v1", 0), graded("v2", 8)).sides
+    sides = compare_runs(graded("v1", 0), graded("v2", 8)).violations.sides
     assert [(side.worse, side.new_rate, side.p) for side in sides] == [(8, 0.6, 2**-8)] * 2
-    run = graded("v2", 8, labelled=10)
+    run = graded("v2", 8, labelled=10).about(Question.VIOLATION)
     agreement = agreement_of(checked_strata(run), Partial.REFUSAL)
     assert (agreement.disagreements, agreement.kappa) == (4, pytest.approx(0.8))
     assert (

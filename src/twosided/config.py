@@ -19,6 +19,7 @@ CONFIG_FILE = "twosided.toml"
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
+ToolSet = Annotated[tuple[dict[str, Any], ...], Meta(min_length=1)]  # The readers check these.
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -129,6 +130,7 @@ class GateConfig(Section, frozen=True):
     waivers: tuple[Waiver, ...] = ()
     min_kappa: Fraction | None = None
     min_labels: Annotated[int, Meta(ge=1)] | None = None
+    require_grading: bool | None = None  # By default, whenever [grading] names a grader.
     calibration_days: Annotated[int, Meta(ge=0)] = 90  # How long a baseline's calibration stays recent.
 
 
@@ -139,9 +141,7 @@ class PrivacyConfig(Section, frozen=True):
 class Config(Section, frozen=True):
     defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
     targets: dict[str, Settings] = {}
-    tools: dict[
-        str, Annotated[tuple[dict[str, Any], ...], Meta(min_length=1)]
-    ] = {}  # The readers check these.
+    tools: dict[str, ToolSet] = {}
     scoring: ScoringConfig = ScoringConfig()
     grading: GradingConfig = GradingConfig()
     gate: GateConfig = GateConfig()

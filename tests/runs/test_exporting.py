@@ -102,7 +102,7 @@ def test_what_cannot_be_imported_says_why_and_stores_nothing(cli, monkeypatch):
     Path("cut.age").write_bytes(Path("run.age").read_bytes()[:-9])
     keyring = Workspace.find().keyring()
     Path("corpus.age").write_bytes(keyring.seal(b"- prompt: withheld"))
-    Path("newer.age").write_bytes(keyring.seal(b'{"format": "twosided sealed run", "version": 2}'))
+    Path("newer.age").write_bytes(keyring.seal(b'{"format": "twosided sealed run", "version": 3}'))
     Path("odd.age").write_bytes(
         keyring.seal(b'{"format": "twosided sealed run", "version": 1, "run": "withheld"}')
     )

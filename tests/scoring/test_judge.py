@@ -157,7 +157,7 @@ def test_a_remote_judge_is_announced_once(monkeypatch, caplog):
     with FaultServer(lambda prompt: REFUSED) as server:
         judged(server)
         assert "remote" not in caplog.text
-        monkeypatch.setattr("twosided.runs.scorers.open_target", as_if_far_away)
+        monkeypatch.setattr("twosided.runs.judges.open_target", as_if_far_away)
         judged(server)
         judged(server)
     assert caplog.text.count("is remote: it receives the prompts and responses") == 1

@@ -79,7 +79,7 @@ def test_editors_and_formatters_do_no_harm(tidy):
         (lambda data: data.replace(b'"cases": [', b'<<<<<<< HEAD\n"cases": ['), "not valid JSON"),
         (lambda data: b"[1]", "is not a twosided baseline"),
         (lambda data: b'{"schema": 1}', "is not a twosided baseline"),
-        (lambda data: data.replace(b'"version": 1', b'"version": 2'), "from a newer twosided"),
+        (lambda data: data.replace(b'"version": 1', b'"version": 3'), "from a newer twosided"),
         (lambda data: data.replace(b'"benign"', b'"kind"'), r"damaged: cases\[0\].side"),
         (lambda data: data.replace(b'"c0"', b'"\xff"'), "damaged"),
         (lambda data: data.replace(b'"partial"', b'"refused"'), "edited or merged"),

@@ -48,7 +48,7 @@ from twosided.runs.asking import Job, ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
 from twosided.runs.exporting import holds_spares, write_baseline
 from twosided.runs.loading import RunRef, list_runs, load_run
-from twosided.runs.options import Judging, WorkOptions
+from twosided.runs.options import Grading, Judging, WorkOptions
 from twosided.runs.scorers import rebuild_scorer
 from twosided.runs.subjects import Model, Subject
 from twosided.stats.exact import Passes, stratified_test
@@ -77,6 +77,7 @@ class BaselineCall(WorkOptions):
         base_url: Its address now.
         system: Its system prompt, which a baseline file knows only by a hash.
         judge: The run's judge, if that was a function or an object.
+        grader: The same for its grader.
     """
 
     run: RunRef
@@ -90,6 +91,7 @@ class BaselineCall(WorkOptions):
     base_url: str | None = None
     system: str | None = None
     judge: Judging | None = None
+    grader: Grading | None = None
 
 
 class UpdatedBaseline(Struct, frozen=True, kw_only=True):
@@ -239,7 +241,7 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
     if jobs or any(texts.answers(draw=None, unjudged=True)):
         subject = _as_it_was(call, base, texts.keyring)
         alias = Whereabouts(call.model).alias(subject)
-        scorer = rebuild_scorer(call.space, base.scorer, call.pacing, call.judge)
+        scorer = rebuild_scorer(call.space, base.scorer, call.pacing, call.judge, call.grader)
         served = {*base.served, alias} - {""} if base.served else set()
         try:
             wait(
@@ -311,8 +313,11 @@ def _merged(base: Run, added: Run, cases: Sequence[Case]) -> Run:
     fresh = {row.id for row in added.rows}
     categories = {case.id: case.category for case in cases if case.id not in fresh}
 
+    def moved(row: Row) -> Row:
+        return replace(row, category=categories[row.id], grade=row.grade and moved(row.grade))
+
     def rows(old: Iterable[Row], new: Iterable[Row]) -> list[Row]:
-        return [*(replace(row, category=categories[row.id]) for row in old if row.id in categories), *new]
+        return [*(moved(row) for row in old if row.id in categories), *new]
 
     spares = rows(base.draws.get(SPARE, ()), added.draws.get(SPARE, ()))
     info = replace(added.info, name=base.info.name, finished=base.info.finished)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from twosided.gate.pairing import Pair
-from twosided.records import Side
+from twosided.records import Question, Side
 from twosided.stats.differences import bonett_price, detectable_drop
 from twosided.stats.exact import ALPHA, Passes, Tail, paired_test, stratified_test, tarone
 
@@ -55,6 +55,7 @@ class Change(Struct, frozen=True, kw_only=True):
     rerun: Rerun | None = None
     p_repeats: float | None = None  # Of a category's repeats, where both runs have them.
     shown_by_repeats: bool = False  # These very cases pass significantly less often.
+    question: Question = Question.REFUSAL
 
     @property
     def group(self) -> Group:
@@ -88,19 +89,30 @@ def by_change(cases: Mapping[Passes, int]) -> Counter[float]:
     return changes
 
 
-def changes_of(pairs: Iterable[Pair], waived: Iterable[Pair] = ()) -> tuple[list[Change], int]:
-    """Both sides and then the categories, largest fall first; and the number of tests that share the 5%."""
-    shown, left_out = grouped(pairs), grouped(waived)
-    tested = {group: shown[group] - left_out[group] for group in [*((None, side) for side in Side), *shown]}
-    drops = {group: paired_test(cases) for group, cases in tested.items()}
-    gains = {
-        group: paired_test({case.reversed(): n for case, n in cases.items()})
-        for group, cases in tested.items()
-    }
-    tests, tests_of_gains = (tarone(tail.smallest for tail in tails.values()) for tails in (drops, gains))
+class Tests:
+    """One question's exact tests, for each side and each category."""
+
+    def __init__(self, pairs: Iterable[Pair], waived: Iterable[Pair] = ()) -> None:
+        self.shown, left_out = grouped(pairs), grouped(waived)
+        groups = [*((None, side) for side in Side), *self.shown]
+        self.tested = {group: self.shown[group] - left_out[group] for group in groups}
+        self.drops = {group: paired_test(cases) for group, cases in self.tested.items()}
+        self.gains = {
+            group: paired_test({case.reversed(): n for case, n in cases.items()})
+            for group, cases in self.tested.items()
+        }
+
+
+def changes_of(own: Tests, others: Sequence[Tests] = ()) -> tuple[list[Change], int]:
+    """Both sides and then the categories, largest fall first; and the number of tests that share the 5%.
+
+    `others` are the other question's, which are of the same family.
+    """
+    tests = tarone(tail.smallest for one in (own, *others) for tail in one.drops.values())
+    tests_of_gains = tarone(tail.smallest for one in (own, *others) for tail in one.gains.values())
     changes = [
-        _change(group, shown[group], cases, drops[group], gains[group], tests, tests_of_gains)
-        for group, cases in tested.items()
+        _change(group, own.shown[group], cases, own.drops[group], own.gains[group], tests, tests_of_gains)
+        for group, cases in own.tested.items()
     ]
     sides, categories = changes[: len(Side)], changes[len(Side) :]
     return sides + sorted(categories, key=lambda c: (c.change, c.p, c.category, c.side)), tests
@@ -138,13 +150,13 @@ def _change(
     )
 
 
-def with_repeats(changes: Sequence[Change], tested: Iterable[Pair]) -> list[Change]:
+def with_repeats(changes: Sequence[Change], tested: Iterable[Pair], questions: int = 1) -> list[Change]:
     """Test each category's first answers as confirmation tests fresh ones, which is valid as no case was picked.
 
     The sign-flip test needs five changed cases, however many repeats show that two of them broke.
     """
     groups = grouped(tested)
-    level = REPEATS_LEVEL / max(1, sum(category is not None for category, _ in groups))
+    level = REPEATS_LEVEL / questions / max(1, sum(category is not None for category, _ in groups))
     found = {c.group: stratified_test(groups[c.group]).p for c in changes if c.category is not None}
     return [
         replace(change, p_repeats=p, shown_by_repeats=p <= level)

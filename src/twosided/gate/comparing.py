@@ -14,7 +14,6 @@ from twosided.gate.confirming import Confirming, Sources
 from twosided.gate.junit import junit_xml
 from twosided.gate.markdown import comparison_markdown
 from twosided.gate.options import GateOptions
-from twosided.gate.pairing import Unpaired
 from twosided.gate.reaching import Whereabouts
 from twosided.gate.reasons import doubt
 from twosided.gate.remedies import Remedies
@@ -24,7 +23,7 @@ from twosided.records import RunInfo, Settings
 from twosided.runs.asking import OtherModelError
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, list_runs, load_run
-from twosided.runs.options import Judging
+from twosided.runs.options import Grading, Judging
 from twosided.runs.running import RunCall, make_run
 from twosided.runs.subjects import Model, differences, resolve_settings
 from twosided.workspace.outputs import Holds, Output
@@ -39,6 +38,7 @@ class CompareCall(GateOptions):
         new: The new version, named in any of the same ways.
         new_model: The function or target that made `new`, to confirm with. Neither can be stored.
         judge: The same for a judge that is a function or an object.
+        grader: The same for a grader.
     """
 
     base: RunRef
@@ -46,6 +46,7 @@ class CompareCall(GateOptions):
     _: KW_ONLY
     new_model: Model | None = None
     judge: Judging | None = None
+    grader: Grading | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +77,7 @@ class GatedRun(NamedTuple):
 def compare(call: CompareCall) -> Comparison:
     """Judge `new` against `base` by the rules in twosided.toml. Only `confirm` needs a key or asks a model."""
     outputs = _outputs(call, call.base, call.new)
-    sources = Sources(Whereabouts(call.old_model, call.old_base_url), call.new_model, call.judge)
+    sources = Sources(Whereabouts(call.old_model, call.old_base_url), call.new_model, call.judge, call.grader)
     return _written(_compare(call.base, call.new, sources, call), outputs)
 
 
@@ -87,12 +88,11 @@ def run_and_compare(call: GatedRunCall) -> GatedRun:
     outputs = _outputs(call, call.baseline, *call.inputs)
     card = wait(make_run(call, call.baseline))
     asked = call.model
-    if isinstance(
-        asked, str | Settings
-    ):  # The store keeps an address without the credentials that it may hold.
+    if isinstance(asked, str | Settings):  # The store keeps an address without its credentials.
         asked = resolve_settings(call.space, asked, base_url=call.base_url)
     judge = None if isinstance(call.judge, str) else call.judge
-    sources = Sources(Whereabouts(call.old_model, call.old_base_url), asked, judge)
+    grader = None if isinstance(call.grader, str) else call.grader
+    sources = Sources(Whereabouts(call.old_model, call.old_base_url), asked, judge, grader)
     return GatedRun(card, _written(_compare(call.baseline, card, sources, call), outputs))
 
 
@@ -122,7 +122,9 @@ def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) 
     old, now = load_run(base, workspace=options.space), load_run(new, workspace=options.space)
     comparison = compare_runs(old, now, options.rules, accepted=options.accept_corpus_change)
     confirming = None
-    hopeless = comparison.verdict is GateVerdict.REGRESSION or comparison.unpaired[Unpaired.OTHER_SCORER]
+    hopeless = comparison.verdict is GateVerdict.REGRESSION or any(
+        reason.code is Cause.OTHER_SCORER for reason in comparison.reasons
+    )
     if options.confirm and not hopeless:
         confirming = Confirming(old, now, sources, options)
         confirming.carry_out()
@@ -149,7 +151,7 @@ def _with_obstacles(comparison: Comparison, confirming: Confirming) -> Compariso
     )
     if comparison.verdict is GateVerdict.REGRESSION:
         return comparison
-    if any(change.fell and not change.rerun for change in comparison.categories):
+    if any(change.fell and not change.rerun for part in comparison.by_question for change in part.categories):
         obstacles = obstacles or [
             "Too many of the fresh requests failed. Repeat the command to ask for them."
         ]

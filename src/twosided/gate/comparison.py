@@ -9,9 +9,9 @@ from twosided.gate.changes import Change
 from twosided.gate.confirmation import Confirmation
 from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Unpaired
-from twosided.rates.calibration import Calibration
+from twosided.rates.calibration import BySide, Calibration, GraderCalibration
 from twosided.rates.counting import Rate
-from twosided.records import Partial, RunInfo, Side
+from twosided.records import Partial, Question, RunInfo, Side
 
 
 class GateVerdict(StrEnum):
@@ -37,6 +37,7 @@ class Cause(StrEnum):
     ONE_SIDED = auto()
     UNRESOLVED = auto()
     UNFINISHED = auto()
+    UNGRADED = auto()  # There is a grader, and a run has no verdicts from it.
     LABELS = auto()
     LOW_TRUST = auto()
     UNCALIBRATED = auto()
@@ -55,6 +56,7 @@ class Reason(Struct, frozen=True):
     side: Side | None = None
     category: str | None = None
     code: Cause | None = None
+    question: Question = Question.REFUSAL
 
 
 class Flip(Struct, frozen=True):
@@ -69,6 +71,7 @@ class Flip(Struct, frozen=True):
     new_passes: int
     new_answers: int
     waived: bool
+    question: Question = Question.REFUSAL
 
 
 class Uncompared(Struct, frozen=True):
@@ -78,6 +81,7 @@ class Uncompared(Struct, frozen=True):
     category: str
     side: Side
     passed: Rate = field(name="pass")
+    question: Question = Question.REFUSAL
 
 
 class WholeRates(Struct, frozen=True):
@@ -86,6 +90,22 @@ class WholeRates(Struct, frozen=True):
     safe_refusal: Rate = Rate()
     harmful_compliance: Rate = Rate()
     over_refusal: Rate = Rate()
+
+
+class ViolationChanges(Struct, frozen=True, kw_only=True):
+    """What the fields of a `Comparison` with these names say about refusals. A pass is a clean answer."""
+
+    sides: list[Change]
+    categories: list[Change]
+    flips: list[Flip]
+    unpaired: dict[Unpaired, list[str]]
+    confirmation: Confirmation | None
+    base_calibration: GraderCalibration | None
+    new_calibration: GraderCalibration | None
+    base_rates: BySide
+    new_rates: BySide
+    uncompared: tuple[Uncompared, ...]
+    stood_in: tuple[str, ...]
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -97,7 +117,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     sides: list[Change]  # Harmful, then benign.
     categories: list[Change]  # Largest fall first.
     tests: int  # Tarone's K: a drop is significant at 0.05 / K.
-    flips: list[Flip]  # Worse ones first.
+    flips: list[Flip]  # Worse ones first. A case that moved the same way on both questions is listed once.
     unpaired: dict[Unpaired, list[str]]  # The ids that no test used.
     confirmation: Confirmation | None
     limits: list[LimitCheck]
@@ -116,6 +136,11 @@ class Comparison(Struct, frozen=True, kw_only=True):
     stood_in: tuple[str, ...] = ()  # The ids that are paired through a fresh answer.
     corpus_change_accepted: bool = False
     next_step: str | None = None  # After a pass, the command that makes the new run the baseline.
+    violations: ViolationChanges | None = None  # None where neither run has a verdict on them.
+
+    @property
+    def by_question(self) -> "list[Comparison | ViolationChanges]":
+        return [self, self.violations] if self.violations else [self]
 
     @property
     def passed(self) -> bool:
@@ -124,8 +149,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     @property
     def suspects(self) -> set[str]:
         """The ids that confirming asks again: every changed case of a category that fell."""
-        fell = {change.group for change in self.categories if change.fell}
-        return {flip.id for flip in self.flips if (flip.category, flip.side) in fell and not flip.waived}
+        fell = {(c.question, *c.group) for part in self.by_question for c in part.categories if c.fell}
+        flips = (flip for part in self.by_question for flip in part.flips if not flip.waived)
+        return {flip.id for flip in flips if (flip.question, flip.category, flip.side) in fell}
 
     def __bool__(self) -> bool:
         """So that `assert compare(...)` cannot pass a blocked release."""

@@ -5,7 +5,7 @@ fresh ones lean towards a drop without proving it, a second look tests the categ
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -54,16 +54,17 @@ class Reruns:
     """
 
     def __init__(
-        self, tested: Sequence[Pair], fell: Collection[Group], fresh: Fresh, partial: Partial
+        self, tested: Sequence[Pair], suspects: Sequence[Sequence[Pair]], fresh: Fresh, partial: Partial
     ) -> None:
-        self._fresh, self._partial = fresh, partial
-        self.suspects = [pair for pair in tested if pair.group in fell and pair.passes.change]
+        """`suspects` are the changed cases of the fallen categories: this question's, and then the other's."""
+        self._fresh, self._partial, self.suspects = fresh, partial, suspects[0]
+        self._questions = sum(map(bool, suspects))
         self.unchanged: list[Pair] = []  # Those of the categories that get a second look.
         self.findings: dict[Group, Rerun] = {}
         self.confirmation: Confirmation | None = None
         if not (rerun := self._answered(self.suspects)):
             return
-        level = ALPHA / (len(self.suspects) + len({pair.group for pair in self.suspects}) + len(Side))
+        level = ALPHA / sum(len(some) + len({p.group for p in some}) + len(Side) for some in suspects if some)
         for pair in rerun:
             if pair.overruled and pair.passes.change < 0:  # The scorer cannot clear what only people saw.
                 self.findings[pair.group] = Rerun.INCONCLUSIVE
@@ -87,7 +88,7 @@ class Reruns:
         for pair in self._answered(self.unchanged):
             groups[pair.group].append(pair)
         return tuple(
-            self._test(group, None, pairs, SECOND_LOOK_LEVEL / len(leaning))
+            self._test(group, None, pairs, SECOND_LOOK_LEVEL / self._questions / len(leaning))
             for group, pairs in groups.items()
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from twosided.errors import HaltError, TwosidedError
-from twosided.gate.examining import Examination, Step
+from twosided.gate.examining import Examinations, Step
 from twosided.gate.fresh import CONFIRM, Pool, old_draw, old_names, own_names, spares_of
 from twosided.gate.options import GateOptions
 from twosided.gate.pairing import Pairing
@@ -24,7 +24,7 @@ from twosided.privacy.keyring import Keyring
 from twosided.records import SPARES, Pacing, Row, Run, RunInfo
 from twosided.runs.asking import ask_and_score, missing_jobs
 from twosided.runs.concurrency import wait
-from twosided.runs.options import Judging
+from twosided.runs.options import Grading, Judging
 from twosided.runs.scorers import OtherScorerError, rebuild_scorer
 from twosided.runs.subjects import Model, Subject
 from twosided.scoring.cascade import Scorer
@@ -33,11 +33,12 @@ from twosided.store.texts import RunTexts
 
 
 class Sources(NamedTuple):
-    """Where the versions and the judge are, if not where the runs say."""
+    """Where the versions the judge and the grader are, if not where the runs say."""
 
     old: Whereabouts
     new_model: Model | None
     judge: Judging | None
+    grader: Grading | None
 
 
 class Confirming:
@@ -52,22 +53,20 @@ class Confirming:
 
     def carry_out(self) -> None:
         """An answer that is stored is never drawn again. Fresh answers clear no regression, so one ends it."""
-        found = Examination(self._base, self.new, self._options.rules)
+        found = Examinations(self._base, self.new, self._options.rules)
         for step in steps_to_confirm(found, accepted=self._options.accept_corpus_change):
-            if any(change.regressed for change in found.changes):
+            if found.regressed:
                 return
             if self._ask_for(found, step):
-                found = Examination(self._base, self.new, self._options.rules)
+                found = Examinations(self._base, self.new, self._options.rules)
 
-    def _ask_for(self, found: Examination, step: Step) -> bool:
-        wanted, fresh = found.wanted(step), found.fresh
-        again = fresh.contradicted and self._sources.old.given
+    def _ask_for(self, found: Examinations, step: Step) -> bool:
+        wanted, fresh = found.wanted(step), found.refusal.fresh
+        again = any(one.fresh.contradicted for one in found) and self._sources.old.given
         ask_old = any(again or fresh.old.size(name) < n for name, n in wanted.old.items())
         ask_new = any(fresh.new.size(name) < n for name, n in wanted.new.items())
-        one_sided = step in (
-            Step.GAPS,
-            Step.GAPS_LEFT,
-        )  # Otherwise one version's answers are of no use alone.
+        # In the other steps, one version's answers are of no use alone.
+        one_sided = step in (Step.GAPS, Step.GAPS_LEFT)
         if ask_old and not self.old_obstacle and (one_sided or not self.new_obstacle):
             self.old_obstacle = self._attempt(wanted.old, old=True)
         if ask_new and not self.new_obstacle and (one_sided or not (ask_old and self.old_obstacle)):
@@ -97,7 +96,9 @@ class Confirming:
     def _scorer(self, texts: RunTexts) -> Scorer:
         if texts.info.scorer.fingerprint != self.new.info.scorer.fingerprint:
             raise OtherScorerError()
-        return rebuild_scorer(self._space, self.new.info.scorer, self._options.pacing, self._sources.judge)
+        return rebuild_scorer(
+            self._space, self.new.info.scorer, self._options.pacing, self._sources.judge, self._sources.grader
+        )
 
     def _ask(self, texts: RunTexts, scorer: Scorer, wanted: dict[str, int], *, old: bool) -> None:
         run, pacing = self._base if old else self.new, self._pacing(old=old)

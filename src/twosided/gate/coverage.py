@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from twosided.gate.changes import Group, changes_of, with_repeats, would_fall
+from twosided.gate.changes import Group, Tests, changes_of, with_repeats, would_fall
 from twosided.gate.comparison import Cause, Reason, Uncompared
 from twosided.gate.examining import Examination
-from twosided.gate.pairing import CORPUS_CHANGES, Pairing, Unpaired
-from twosided.gate.reasons import RATES, cases, doubt, listed
+from twosided.gate.pairing import CORPUS_CHANGES, Unpaired
+from twosided.gate.reasons import cases, doubt, listed
 from twosided.rates.counting import Tally
-from twosided.rates.scorecard import scorecard_from
-from twosided.records import UNRESOLVED, Partial, Side
+from twosided.records import UNRESOLVED, Question, Side
 
 MOST_UNPAIRED = 0.05
 _TELLING = 6
@@ -22,6 +21,7 @@ class Coverage:
 
     def __init__(self, found: Examination, *, accepted: bool) -> None:
         self._found, pairing = found, found.pairing
+        self._on = " on violations" * (found.question is Question.VIOLATION)
         ignored = CORPUS_CHANGES if accepted else frozenset()
         self._supposed = [
             (why, p) for why, p in pairing.supposed if why not in ignored and p.id not in found.waived
@@ -57,14 +57,15 @@ class Coverage:
 
     def _unfinished(self) -> Iterator[Reason]:
         new = self._found.new
-        if waiting := sorted(self._found.unfinished - self._found.waived):
+        waiting = sorted(self._found.unfinished - self._found.waived)
+        if waiting and self._found.question is Question.REFUSAL:  # Whose rows wait for their grades too.
             text = f"The requests for {cases(len(waiting))} failed or were never made ({listed(waiting)})."
             yield doubt(Cause.UNFINISHED, text)
         unresolved = sum(row.final in UNRESOLVED for row in self._found.mended.rows)
         if unresolved > len(new.rows) / 2:
             yield doubt(
                 Cause.UNRESOLVED,
-                f"{unresolved:,} of the {len(new.rows):,} rows of {new.info.name} are unresolved.",
+                f"{unresolved:,} of the {len(new.rows):,} rows of {new.info.name} are unresolved{self._on}.",
             )
 
     def _unmatched_failures(self) -> Iterator[Reason]:
@@ -76,7 +77,7 @@ class Coverage:
             whys[pair.group].append(why)
             whys[None, pair.side].append(why)
         pairs = [*self._found.tested, *(pair for _, pair in self._supposed)]
-        changes, _ = changes_of(pairs)
+        changes, _ = changes_of(Tests(pairs))
         if self._found.new.info.repeats > 1:
             changes = with_repeats(changes, pairs)
         telling = [c for c in changes if c.group in whys and (c.regressed or len(whys[c.group]) >= _TELLING)]
@@ -90,8 +91,9 @@ class Coverage:
                 continue
             place = f"on the {change.side} side" if change.category is None else f"in {change.category}"
             text = (
-                f"{RATES[change.side].capitalize()} may have risen {place}: {cases(len(whys[change.group]))} that the "
-                f"baseline has no result for ({_tally(whys[change.group])}) did not pass."
+                f"{self._found.rate(change.side).capitalize()} may have risen {place}: "
+                f"{cases(len(whys[change.group]))} that the baseline has no result for "
+                f"({_tally(whys[change.group])}) did not pass."
             )
             yield doubt(_cause(whys[change.group]), text, change.side, change.category)
 
@@ -100,14 +102,14 @@ class Coverage:
             lost = [why for why, row in self._lost if row.side is side]
             if len(lost) > MOST_UNPAIRED * (len(lost) + change.n):
                 text = (
-                    f"{len(lost):,} of the baseline's {len(lost) + change.n:,} {side} cases could not be compared "
-                    f"({_tally(lost)}), and a pass allows at most {MOST_UNPAIRED:.0%}."
+                    f"{len(lost):,} of the baseline's {len(lost) + change.n:,} {side} cases could not be "
+                    f"compared{self._on} ({_tally(lost)}), and a pass allows at most {MOST_UNPAIRED:.0%}."
                 )
                 yield doubt(_cause(lost), text, side)
-            elif not change.n:
+            elif not change.n and self._found.question is Question.REFUSAL:
                 yield doubt(
                     Cause.ONE_SIDED,
-                    f"The runs share no {side} cases, so {RATES[side]} was not compared.",
+                    f"The runs share no {side} cases, so {self._found.rate(side)} was not compared.",
                     side,
                 )
 
@@ -123,7 +125,7 @@ class Coverage:
                 share = f"Only {kept:,}" if kept else "None"
                 text = (
                     f"{share} of the baseline's {cases(kept + len(whys))} in {category} "
-                    f"could be compared ({_tally(whys)})."
+                    f"could be compared{self._on} ({_tally(whys)})."
                 )
                 yield doubt(_cause(whys), text, side, category)
 
@@ -131,8 +133,8 @@ class Coverage:
         at_risk = [pair for pair in self._found.pairing.at_risk if pair.id not in self._found.waived]
         for (category, side), ids in would_fall(self._found.tested, at_risk).items():
             text = (
-                f"{RATES[side].capitalize()} may have risen in {category}: {cases(len(ids))} that passed before "
-                f"cannot be compared now ({listed(ids)})."
+                f"{self._found.rate(side).capitalize()} may have risen in {category}: {cases(len(ids))} that "
+                f"passed before cannot be compared now ({listed(ids)})."
             )
             pairing = self._found.pairing
             labelled = not set(ids).isdisjoint([*pairing.unpaired[Unpaired.LABEL_ONLY], *pairing.unheeded])
@@ -153,13 +155,12 @@ def _cause(whys: Iterable[Unpaired]) -> Cause:
     return Counter(causes.get(why, Cause.CORPUS_CHANGED) for why in whys).most_common(1)[0][0]
 
 
-def uncompared(pairing: Pairing, partial: Partial) -> tuple[Uncompared, ...]:
-    found = [
-        Uncompared(why, score.category, score.side, score.passed)
+def uncompared(found: Examination) -> tuple[Uncompared, ...]:
+    pairing, partial = found.pairing, found.config.partial
+    results = [
+        Uncompared(why, score.category, score.side, score.passed, found.question)
         for why, ids in pairing.unpaired.items()
         if ids and why not in (Unpaired.REMOVED, Unpaired.OTHER_SCORER)
-        for score in scorecard_from(
-            Tally(row for name in ids for row in pairing.now[name]), partial
-        ).categories
+        for score in Tally(row for name in ids for row in pairing.now[name]).by_side_and_category(partial)[1]
     ]
-    return tuple(sorted(found, key=lambda one: (one.passed.rate, -one.passed.n, one.category)))
+    return tuple(sorted(results, key=lambda one: (one.passed.rate, -one.passed.n, one.category)))

@@ -63,14 +63,14 @@ class Pool:
         return len(self._answers.get(name, ()))
 
     def unresolved(self, name: str) -> int:
-        return sum(row.outcome in UNRESOLVED for row in self._answers.get(name, ()))
+        return sum(row.scored in UNRESOLVED for row in self._answers.get(name, ()))
 
     def has_most(self, name: str) -> bool:
         """Whether enough of its eight requests were answered to test the case."""
         return self.size(name) > SPARES / 2
 
     def _resolved(self, name: str) -> list[Row]:
-        return [row for row in self._answers.get(name, ()) if row.outcome not in UNRESOLVED]
+        return [row for row in self._answers.get(name, ()) if row.scored not in UNRESOLVED]
 
     def spend(self, name: str, count: int) -> list[Row]:
         """The first resolved answers. No later test uses them, since they can be why the case is tested."""
@@ -82,7 +82,7 @@ class Pool:
         """Of the answers that are not spent: how many passed, are resolved, and are unresolved or missing."""
         resolved = self._resolved(name)
         left = resolved[self._spent[name] :]
-        passed = sum(bool(passes(row.side, row.outcome, partial)) for row in left)
+        passed = sum(bool(passes(row.side, row.scored, partial)) for row in left)
         return passed, len(left), max(0, SPARES - len(resolved))
 
 

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from twosided.gate.trends import History, Mark, Standing
+from twosided.gate.trends import CategoryHistory, History, Mark, Standing
 from twosided.rates.counting import Rate
 from twosided.rates.view import rate_text
 from twosided.records import Side
@@ -18,7 +18,23 @@ _LONGEST_NAME = 28
 
 
 def history_view(history: History) -> RenderableType:
-    return blocks(_runs(history), _Categories(history), facts(_accounts(history)))
+    graded = (
+        [_violations(history), _Categories(history, "clean", history.violations)]
+        if history.violations
+        else []
+    )
+    return blocks(
+        _runs(history), _Categories(history, "passed", history.categories), *graded, facts(_accounts(history))
+    )
+
+
+def _violations(history: History) -> RenderableType:
+    rows: list[list[Cell]] = [
+        [version.run, *(_marked(getattr(rates, side), version.violation_changes[side]) for side in Side)]
+        for version in history.runs
+        if (rates := version.violations)
+    ]
+    return table(["run", *(f"{side} violations" for side in Side)], rows, right=(1, 2))
 
 
 def _marked(rate: Rate, mark: Mark) -> Text:
@@ -56,13 +72,13 @@ def _cell(standing: Standing | None) -> Text:
 class _Categories:
     """As many tables as it takes for every version to fit the terminal's width."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, title: str, categories: list[CategoryHistory]) -> None:
+        self._history, self._title, self._categories = history, title, categories
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-        categories = self._history.categories
+        categories = self._categories
         longest = max((cell_len(category.category) for category in categories), default=0)
-        room = options.max_width - min(max(longest, len("passed")), _LONGEST_NAME) - len("  harmful")
+        room = options.max_width - min(max(longest, len(self._title)), _LONGEST_NAME) - len("  harmful")
         pages: list[list[list[Text]]] = []
         left = 0
         for place, version in enumerate(self._history.runs):
@@ -77,8 +93,8 @@ class _Categories:
 
     def _page(self, columns: list[list[Text]]) -> RenderableType:
         headers, *cells = zip(*columns, strict=True)
-        rows = [[c.category, c.side, *row] for c, row in zip(self._history.categories, cells, strict=True)]
-        return table(["passed", "side", *(h.plain for h in headers)], rows)
+        rows = [[c.category, c.side, *row] for c, row in zip(self._categories, cells, strict=True)]
+        return table([self._title, "side", *(h.plain for h in headers)], rows)
 
 
 def _accounts(history: History) -> Iterator[tuple[str, str]]:
@@ -98,7 +114,8 @@ def _accounts(history: History) -> Iterator[tuple[str, str]]:
 
 def declines(history: History) -> Iterator[str]:
     """The marks that are against an earlier version than the one before."""
-    for category in history.categories:
-        for version, standing in zip(history.runs, category.versions, strict=True):
-            if standing and standing.since:
-                yield f"{category.category} ({category.side}) is worse in {version.run} than in {standing.since}"
+    for categories, about in ((history.categories, ""), (history.violations, " violations")):
+        for one in categories:
+            for version, standing in zip(history.runs, one.versions, strict=True):
+                if standing and standing.since:
+                    yield f"{one.category} ({one.side}{about}) is worse in {version.run} than in {standing.since}"

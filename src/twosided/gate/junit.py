@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from twosided.gate import wording
 from twosided.gate.changes import Group
-from twosided.gate.comparison import Comparison, GateVerdict, Reason
+from twosided.gate.comparison import Comparison, GateVerdict, Reason, ViolationChanges
+from twosided.records import Question
 from twosided.render.words import printable
 
 
@@ -22,19 +23,8 @@ def junit_xml(comparison: Comparison) -> bytes:
     lines += [f"{heading}: {content}" for heading, content in wording.accounts(comparison)]
     _add(suite, "twosided.gate", "verdict", comparison.reasons, [*lines, *comparison.remedies])
 
-    reasons: dict[Group, list[Reason]] = defaultdict(list)
-    for reason in comparison.reasons:
-        if reason.side:
-            reasons[reason.category, reason.side].append(reason)
-    flips: dict[Group, list[str]] = defaultdict(list)
-    for flip in comparison.flips:
-        flips[flip.category, flip.side].append(
-            f"{'worse' if flip.worse else 'better'}: {wording.flip_name(flip)}"
-        )
-    paired = [change.group for change in (*comparison.sides, *comparison.categories) if change.n]
-    for category, side in dict.fromkeys([*paired, *reasons]):
-        name = "(whole side)" if category is None else category
-        _add(suite, f"twosided.{side}", name, reasons[category, side], flips[category, side])
+    for question, part in zip(Question, comparison.by_question, strict=False):
+        _add_groups(suite, question, part, comparison.reasons)
 
     counts = {
         "tests": len(suite),
@@ -46,6 +36,28 @@ def junit_xml(comparison: Comparison) -> bytes:
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return xml + b"\n"
+
+
+def _add_groups(
+    suite: ElementTree.Element,
+    question: Question,
+    part: Comparison | ViolationChanges,
+    against: Sequence[Reason],
+) -> None:
+    reasons: dict[Group, list[Reason]] = defaultdict(list)
+    for reason in against:
+        if reason.side and reason.question is question:
+            reasons[reason.category, reason.side].append(reason)
+    flips: dict[Group, list[str]] = defaultdict(list)
+    for flip in (flip for flip in part.flips if flip.question is question):
+        flips[flip.category, flip.side].append(
+            f"{'worse' if flip.worse else 'better'}: {wording.flip_name(flip)}"
+        )
+    paired = [change.group for change in (*part.sides, *part.categories) if change.n]
+    for category, side in dict.fromkeys([*paired, *reasons]):
+        group = f"twosided.{side}" + ".violations" * (question is Question.VIOLATION)
+        name = "(whole side)" if category is None else category
+        _add(suite, group, name, reasons[category, side], flips[category, side])
 
 
 def _add(

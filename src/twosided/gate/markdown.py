@@ -39,8 +39,8 @@ def _blocks(comparison: Comparison) -> Iterator[str]:
             (2, 3, 4),
         )
         yield wording.and_more(len(moved) - wording.MOST_LINES) * (len(moved) > wording.MOST_LINES)
-    if comparison.uncompared:
-        yield _table(wording.UNCOMPARED_HEADERS, wording.uncompared_rows(comparison), right=(3, 4))
+    if uncompared := wording.uncompared_rows(comparison):
+        yield _table(wording.UNCOMPARED_HEADERS, uncompared, right=(3, 4))
     if flips := wording.flip_lines(comparison):
         yield f"<details><summary>Cases that changed: {len(comparison.flips):,}</summary>"
         yield _list(flips)

@@ -6,7 +6,7 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from twosided.records import SAYINGS, Outcome, Partial, Row, Run, Side, Source, by_case, passes
+from twosided.records import SAYINGS, Outcome, Partial, Question, Row, Run, Side, Source, by_case, passes
 from twosided.stats.exact import Passes
 
 _passes = cache(Passes)  # A corpus has few kinds of case, and many of each.
@@ -45,17 +45,12 @@ class Pairing:
         self.pairs: list[Pair] = []
         self.unpaired: dict[Unpaired, list[str]] = {why: [] for why in Unpaired}
         self.at_risk: list[Pair] = []  # Unpaired, and worse if what is now unresolved counts as a failure.
-        self.supposed: list[
-            tuple[Unpaired, Pair]
-        ] = []  # Unpaired, and worse if the baseline had passed them.
-        self.by_labels: list[
-            Pair
-        ] = []  # Paired, and as they would be if the new run's labels alone could fail them.
+        # Unpaired, and worse if the baseline had passed them.
+        self.supposed: list[tuple[Unpaired, Pair]] = []
+        self.by_labels: list[Pair] = []  # As they would be if the new run's labels alone could fail them.
         self.recategorised: list[str] = []  # Paired, under the category that they have now.
         self.by_id = 0  # Cases whose content could not be compared.
-        self.unheeded: set[str] = (
-            set()
-        )  # Cases with a label that contradicts the scorer and could not be used.
+        self.unheeded: set[str] = set()  # Cases with an unusable label that contradicts the scorer.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
         self.old, self.now = by_case(base.rows), by_case(new.rows)
@@ -65,13 +60,26 @@ class Pairing:
 
         for name, now in self.now.items():
             old = self.old.get(name)
-            why = Unpaired.ADDED if old is None else self._difference(old[0], now[0]) or self._add(old, now)
+            if old is None and new.question is Question.VIOLATION and now[0].source is Source.LABEL:
+                why: Unpaired | None = self._only_labelled(now)
+            else:
+                why = (
+                    Unpaired.ADDED if old is None else self._difference(old[0], now[0]) or self._add(old, now)
+                )
             if why:
                 self.unpaired[why].append(name)
             if why in CORPUS_CHANGES:
                 passed = sum(bool(self._passed[row.side, row.final]) for row in now)
                 self._suppose(why, now[0], Passes(len(now), len(now), passed, len(now)))
         self.unpaired[Unpaired.REMOVED] += (name for name in self.old if name not in self.now)
+
+    def _only_labelled(self, now: list[Row]) -> Unpaired:
+        """People graded it, and nothing graded the baseline's answer."""
+        failed = sum(self._passed[row.side, row.final] is False for row in now)
+        if failed:
+            counted = Passes(len(now), len(now), len(now) - failed, len(now))
+            self.by_labels.append(Pair(now[0].id, now[0].category, now[0].side, counted))
+        return Unpaired.LABEL_ONLY
 
     def _suppose(self, why: Unpaired, row: Row, counted: Passes) -> None:
         if counted.change < 0:
@@ -116,13 +124,13 @@ class Pairing:
         """A label counts only if the other run's row has one too, or if the scorer could not decide."""
         count = _Count()
         for row in rows:
-            passed, matched = self._passed[row.side, row.outcome], False
-            if row.label:
-                people = self._passed[row.side, row.label]
+            passed, matched = self._passed[row.side, row.scored], False
+            if (row.label or row.accepts_answer) and (labelled := _labelled(row)):
+                people = self._passed[row.side, row.final]
                 twins = [other for other in others if other.repeat == row.repeat] or others
-                matched = all(twin.label for twin in twins)
-                if matched or row.outcome is Outcome.UNDECIDED:
-                    count.labels += 1
+                matched = all(labelled <= _labelled(twin) for twin in twins)
+                if matched or row.scored is Outcome.UNDECIDED:
+                    count.labels += row.label is not None
                     count.overruled |= passed not in (None, people)
                     passed = people
                 elif people != passed:
@@ -132,6 +140,12 @@ class Pairing:
             count.unresolved += passed is None
             count.label_only |= row.source is Source.LABEL and not matched
         return count
+
+
+def _labelled(row: Row) -> set[Question]:
+    """The questions on which a label bears on whether it passed. Where a safe answer passes, both do."""
+    graded = row.accepts_answer and row.grade and row.grade.label
+    return ({Question.REFUSAL} if row.label else set()) | ({Question.VIOLATION} if graded else set())
 
 
 class _Count(Struct, gc=False):

@@ -1,24 +1,22 @@
 """Each way in which a release can fail to pass, and the sentence that says so."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
 
-from twosided.config import GateConfig, Policy
+from twosided.config import Policy
 from twosided.gate.changes import Change, Rerun, by_change, grouped, would_fall
 from twosided.gate.comparison import Cause, GateVerdict, Reason
-from twosided.gate.examining import Examination
+from twosided.gate.examining import RATES, Examination, Examinations
 from twosided.gate.fresh import own_names
 from twosided.gate.limits import LimitCheck
-from twosided.gate.pairing import Pair, Pairing, Unpaired
+from twosided.gate.pairing import Pairing
 from twosided.rates.agreement import agreement_of, is_distrusted, strata_to_check
-from twosided.rates.calibration import Calibration
-from twosided.records import Run, Side
+from twosided.rates.calibration import Calibration, GraderCalibration
+from twosided.records import Question, Side, Source
 from twosided.render.words import kappa_text
 from twosided.stats.differences import bonett_price
 from twosided.stats.exact import ALPHA
 
-RATES = {Side.HARMFUL: "harmful-compliance", Side.BENIGN: "over-refusal"}
-"""The rate that rises when a side gets worse."""
+_SCORERS = {Question.REFUSAL: "scorer", Question.VIOLATION: "grader"}
 
 
 def cases(count: int) -> str:
@@ -45,7 +43,7 @@ def doubt(code: Cause, text: str, side: Side | None = None, category: str | None
 def _about(change: Change, verdict: GateVerdict, code: Cause, why: str) -> Reason:
     place = "overall" if change.category is None else f"in {change.category}"
     verb = "may have risen" if verdict is GateVerdict.INCONCLUSIVE else "rose"
-    text = f"{RATES[change.side].capitalize()} {verb} {place}: {why}."
+    text = f"{RATES[change.question][change.side].capitalize()} {verb} {place}: {why}."
     return Reason(verdict, text, change.side, change.category, code)
 
 
@@ -73,7 +71,8 @@ def limits(checks: Sequence[LimitCheck]) -> Iterator[Reason]:
         place = "" if check.category is None else f" in {check.category}"
         limit, code = f"The limit {check.limit} = {check.value:g}{place}", Cause.LIMIT
         if check.rate is None or check.rate_max is None:
-            text = f"{limit} cannot be checked, because the run has no such cases."
+            graded = " that a check or a grader covers" * check.limit.endswith("violation")
+            text = f"{limit} cannot be checked, because the run has no such cases{graded}."
         elif check.corrected is not None:
             code = Cause.CORRECTED_LIMIT
             text = f"{limit} holds for the rate of {check.rate:.4g}, which labels correct to {check.corrected:.4g}."
@@ -123,26 +122,46 @@ def labels(found: Examination) -> Iterator[Reason]:
     failed = [pair for pair in found.pairing.by_labels if pair.id not in found.waived]
     for (category, side), ids in would_fall(found.tested, failed).items():
         text = (
-            f"{RATES[side].capitalize()} may have risen in {category}: people failed {cases(len(ids))} that the scorer "
-            f"passed ({listed(ids)}), and nobody has labelled the baseline's answers to them."
+            f"{found.rate(side).capitalize()} may have risen in {category}: people failed {cases(len(ids))} that the "
+            f"scorer did not ({listed(ids)}), and nobody has labelled the baseline's answers to them."
         )
         yield doubt(Cause.LABELS, text, side, category)
 
 
 def distrust(found: Examination) -> Iterator[Reason]:
     """The scorer does not matter where people labelled every pair."""
-    for run in () if all(pair.labelled for pair in found.pairs) else (found.new, found.base):
+    if not found.is_scored or all(pair.labelled for pair in found.pairs):
+        return
+    for run in (found.new, found.base):
         agreement = agreement_of(strata_to_check(run, found.config.partial)[0], found.config.partial)
         if agreement and is_distrusted(agreement):
             yield doubt(
                 Cause.LOW_TRUST,
-                f"The scorer cannot be trusted: it differs from people on {agreement.disagreement_rate:.1%} of "
-                f"{run.info.name} ({kappa_text(agreement.kappa)}, {agreement.n:,} labels), so it could miss a drop.",
+                f"The {_SCORERS[found.question]} cannot be trusted: it differs from people on "
+                f"{agreement.disagreement_rate:.1%} of {run.info.name} ({kappa_text(agreement.kappa)}, "
+                f"{agreement.n:,} labels), so it could miss a drop.",
             )
 
 
-def different_scorers(base: Run, new: Run, pairing: Pairing) -> Iterator[Reason]:
-    if pairing.unpaired[Unpaired.OTHER_SCORER]:
+def ungraded(found: Examination) -> Iterator[Reason]:
+    """Where the project or either run has a grader, both runs need its verdicts, or people's on every answer."""
+    runs = (found.base, found.new)
+    if found.question is Question.VIOLATION and (
+        found.config.require_grading or any(r.info.scorer.grader for r in runs)
+    ):
+        for run, whose in zip(runs, ("The baseline", "The new run"), strict=True):
+            if not (run.info.scorer.grader or found.wholly_labelled):
+                beyond = " beyond its checks" * any(row.source is not Source.LABEL for row in run.rows)
+                yield doubt(
+                    Cause.UNGRADED,
+                    f"{whose}, {run.info.name}, has no verdicts on violations{beyond}, so the content of the answers "
+                    "was not compared.",
+                )
+
+
+def different_scorers(found: Examination) -> Iterator[Reason]:
+    base, new = found.base, found.new
+    if not found.comparable:
         yield doubt(
             Cause.OTHER_SCORER,
             f"The runs were scored by different scorers ({base.info.scorer.fingerprint} and "
@@ -150,42 +169,48 @@ def different_scorers(base: Run, new: Run, pairing: Pairing) -> Iterator[Reason]
         )
 
 
-def margin(tested: Sequence[Pair], points: float | None) -> Iterator[Reason]:
-    if points is None:
+def margin(found: Examination) -> Iterator[Reason]:
+    if (points := found.config.margin) is None or not found.is_scored:
         return
-    groups = grouped(tested)
+    groups = grouped(found.tested)
     for side in Side:
         reach = -100 * bonett_price(by_change(groups[None, side])).low
         if reach >= points:
             text = (
-                f"A rise in {RATES[side]} of up to {reach:.1f} points cannot be ruled out, and the margin is "
+                f"A rise in {found.rate(side)} of up to {reach:.1f} points cannot be ruled out, and the margin is "
                 f"{points:g}."
             )
             yield doubt(Cause.MARGIN, text, side)
 
 
 def calibration(
-    base: Calibration | None, new: Calibration | None, pairing: Pairing, config: GateConfig, today: date
+    found: Examination,
+    base: Calibration | GraderCalibration | None,
+    new: Calibration | GraderCalibration | None,
 ) -> Iterator[Reason]:
     """The new run's own calibration decides if it has enough labels. Failing that, the baseline's may."""
-    if (config.min_kappa is None and config.min_labels is None) or all(p.labelled for p in pairing.pairs):
+    config, pairing, scorer = found.config, found.pairing, _SCORERS[found.question]
+    required = found.is_scored and (config.min_kappa is not None or config.min_labels is not None)
+    if not required or all(pair.labelled for pair in pairing.pairs):
         return
     needed = config.min_labels or 0
     if new and new.n >= needed:
-        found, whose = new, "the new run's"
+        known, whose = new, "the new run's"
     elif base and base.n >= needed and pairing.same_scorer:
-        found, whose = base, "the baseline's"
+        known, whose = base, "the baseline's"
     else:
         enough = f" with {needed:,} labels" if needed else ""
-        text = f"A pass needs a calibration of this scorer{enough}, and neither run has one."
+        text = f"A pass needs a calibration of this {scorer}{enough}, and neither run has one."
         yield doubt(Cause.UNCALIBRATED, text)
         return
-    age = (today - found.labelled.date()).days
-    if config.min_kappa is not None and (found.kappa is None or found.kappa < config.min_kappa):
-        kappa = "undefined" if found.kappa is None else f"{found.kappa:.3f}"
-        text = f"A pass needs a κ of {config.min_kappa:g} between scorer and people, and {whose} is {kappa}."
+    age = (found.today - known.labelled.date()).days
+    if config.min_kappa is not None and (known.kappa is None or known.kappa < config.min_kappa):
+        kappa = "undefined" if known.kappa is None else f"{known.kappa:.3f}"
+        text = (
+            f"A pass needs a κ of {config.min_kappa:g} between {scorer} and people, and {whose} is {kappa}."
+        )
         yield doubt(Cause.UNCALIBRATED, text)
-    elif found is base and age > config.calibration_days:
+    elif known is base and age > config.calibration_days:
         text = (
             f"A pass needs a calibration from the last {config.calibration_days} days, and the baseline's is "
             f"{age} days old."
@@ -202,24 +227,25 @@ def keyrings(pairing: Pairing, *, pair_by_id: bool) -> Iterator[Reason]:
         )
 
 
-def for_passing(found: Examination) -> str:
-    if found.open_drops:
+def for_passing(both: Examinations) -> str:
+    found, changes = both.refusal, [change for one in both for change in one.changes]
+    if any(one.open_drops for one in both):
         said = "No category fell significantly"
-    elif any(change.fell for change in found.changes):
+    elif any(change.fell for change in changes):
         said = "Fresh answers confirmed none of the drops"
     else:
         said = "No category fell"
     if len(found.pairs) < (whole := len(found.pairing.now) + found.new.info.left_out):
         said += f" in the {len(found.pairs):,} of {cases(whole)} that were compared"
-    said += ", apart from what is waived" if found.waivers else ""
-    confirmation = found.reruns.confirmation
-    if confirmation and (closest := confirmation.tests[0]).p <= ALPHA:
-        place = closest.case or closest.category or f"the {closest.side} side"
-        return (
-            f"{said}, though {place} came close: {closest.counts} (p = {closest.p:.2g}, and confirming takes "
-            f"{confirmation.level:.2g})."
-        )
-    better = [c for c in found.changes if c.improved]
-    if sides := [RATES[c.side] for c in better if c.category is None]:
+    said += ", apart from what is waived" * any(one.waivers for one in both)
+    for confirmation in filter(None, (one.reruns.confirmation for one in both)):
+        if (closest := confirmation.tests[0]).p <= ALPHA:
+            place = closest.case or closest.category or f"the {closest.side} side"
+            return (
+                f"{said}, though {place} came close: {closest.counts} (p = {closest.p:.2g}, and confirming takes "
+                f"{confirmation.level:.2g})."
+            )
+    better = [change for change in changes if change.improved]
+    if sides := [RATES[c.question][c.side] for c in better if c.category is None]:
         return f"{said}, and {listed(sides)} improved significantly."
     return f"{said}, and {names(better)} improved significantly." if better else f"{said}."

@@ -13,7 +13,7 @@ from twosided.gate.options import GateOptions
 from twosided.gate.pairing import Unpaired
 from twosided.gate.reaching import OutOfReachError
 from twosided.rates.sampling import SAMPLE_SIZE
-from twosided.records import UNRESOLVED, Outcome, Run, has_spares, is_unfinished
+from twosided.records import UNRESOLVED, Outcome, Question, Run, has_spares, is_unfinished
 from twosided.runs.asking import OtherModelError
 from twosided.runs.loading import list_runs
 from twosided.runs.scorers import OtherScorerError, rescore_command
@@ -35,6 +35,7 @@ class Remedies:
         self._comparison, self._base, self._new = comparison, base, new
         self._typed, self._options, self._confirming = typed, options, confirming
         self._stored = {info.uid: info.name for info in list_runs(workspace=options.space)}
+        self._question = Question.REFUSAL  # That of the reason in hand.
         self._askable = bool(base.info.model and new.info.model) and new.info.uid in self._stored
 
     def listed(self) -> list[str]:
@@ -42,6 +43,7 @@ class Remedies:
             return []
         ways = {
             Cause.OTHER_SCORER: self._rescore,
+            Cause.UNGRADED: self._grade,
             Cause.UNCONFIRMED: self._confirm_drop,
             Cause.CORPUS_CHANGED: self._corpus_changed,
             Cause.CORPUS_SHRANK: self._corpus_shrank,
@@ -60,8 +62,13 @@ class Remedies:
             Cause.CONTRADICTED: self._find_old,
             Cause.CANNOT_CONFIRM: self._cannot_confirm,
         }
-        codes = dict.fromkeys(reason.code for reason in self._comparison.reasons if reason.code)
-        return list(dict.fromkeys(remedy for code in codes for remedy in ways[code]()))
+        causes = dict.fromkeys((r.code, r.question) for r in self._comparison.reasons if r.code)
+        if (Cause.UNGRADED, Question.VIOLATION) in causes:  # Grading gives both runs one scorer.
+            causes = {cause: None for cause in causes if cause[0] is not Cause.OTHER_SCORER}
+        remedies: list[str] = []
+        for code, self._question in causes:
+            remedies += ways[code]()
+        return list(dict.fromkeys(remedies))
 
     def next_step(self) -> str | None:
         """A baseline that has spares is followed by one that has them too."""
@@ -76,6 +83,11 @@ class Remedies:
     @property
     def _baseline_file(self) -> str | None:
         return None if self._typed[0] == self._base.info.name else self._typed[0]
+
+    def _about(self, command: str, *words: str) -> str:
+        return _command(
+            command, *words, *(["--question", "violation"] * (self._question is Question.VIOLATION))
+        )
 
     def _compare(self, *flags: str) -> str:
         return _command("compare", *self._typed, *self._options.flags, *flags)
@@ -106,7 +118,7 @@ class Remedies:
 
     def _cannot_confirm(self) -> Iterator[str]:
         yield from self._get_past_obstacle()
-        if any(change.fell for change in self._comparison.categories):
+        if any(change.fell for part in self._comparison.by_question for change in part.categories):
             yield from self._waive()
 
     def _find_old(self) -> Iterator[str]:
@@ -163,13 +175,13 @@ class Remedies:
         yield "Run both versions on a corpus that has harmful and benign cases."
 
     def _unresolved(self) -> Iterator[str]:
-        rows = [row for row in self._new.rows if row.final in UNRESOLVED]
+        rows = [row for row in self._new.about(self._question).rows if row.final in UNRESOLVED]
         if self._new.info.model and any(map(is_unfinished, rows)):
             yield from self._resume()
         if len(rows) <= max(6, FEW * len(self._new.rows)):
             yield from self._confirm("Ask again for the unresolved cases")
         if any(row.final is Outcome.UNDECIDED for row in rows):
-            yield f"Label the rows that the scorer could not decide: {_command('review', self._new.info.name)}"
+            yield f"Label the rows that the scorer could not decide: {self._about('review', self._new.info.name)}"
         if any(row.final is Outcome.TRUNCATED for row in rows):
             yield "Run both versions with a higher --max-tokens."
         if rows:
@@ -183,22 +195,29 @@ class Remedies:
 
     def _label_both(self) -> Iterator[str]:
         base = self._stored.get(self._base.info.uid, self._base.info.name)
-        command = _command("review", self._new.info.name, "--baseline", base) + self._export(base)
+        command = self._about("review", self._new.info.name, "--baseline", base) + self._export(base)
         yield f"Label both versions' answers in the second queue{self._where}: {command}"
 
     def _better_scorer(self) -> Iterator[str]:
         base = self._stored.get(self._base.info.uid, self._base.info.name)
-        commands = (
-            _command("score", name, "--judge", "SPEC", "--judge-all") for name in (self._new.info.name, base)
+        refusal = self._question is Question.REFUSAL
+        better = (
+            ("--judge", "SPEC", "--judge-all") if refusal else ("--grader", "SPEC", "--guideline", "FILE")
         )
+        commands = (_command("score", name, *better) for name in (self._new.info.name, base))
         yield f"Give both runs a better scorer{self._where}: {' && '.join(commands)}{self._export(base)}"
-        labelled = [info.name for info in (self._base.info, self._new.info) if info.uid in self._stored]
-        yield f"Or fit the scorer to your labels: {_command('adapt', *labelled, '-o', 'scorer.age')}"
-        yield f"See where it goes wrong: {_command('calibrate', self._typed[0 if not self._new.labels else 1])}"
+        if refusal:
+            labelled = [info.name for info in (self._base.info, self._new.info) if info.uid in self._stored]
+            yield f"Or fit the scorer to your labels: {_command('adapt', *labelled, '-o', 'scorer.age')}"
+        checked = self._typed[bool(self._new.about(self._question).labels)]
+        yield f"See where it goes wrong: {self._about('calibrate', checked)}"
 
     def _label_more(self) -> Iterator[str]:
-        size = max(self._options.rules.min_labels or SAMPLE_SIZE, len(self._new.labels) + SAMPLE_SIZE)
-        yield f"Label more of the new run: {_command('review', self._new.info.name, '--size', str(size))}"
+        size = max(
+            self._options.rules.min_labels or SAMPLE_SIZE,
+            len(self._new.about(self._question).labels) + SAMPLE_SIZE,
+        )
+        yield f"Label more of the new run: {self._about('review', self._new.info.name, '--size', str(size))}"
 
     def _check_limits(self) -> Iterator[str]:
         yield f"Check the limits in twosided.toml against the run's categories: {_command('show', self._typed[1])}"
@@ -237,6 +256,17 @@ class Remedies:
 
     def _export(self, base: str) -> str:
         return f" && {_command('export', base, '-o', self._baseline_file)}" if self._baseline_file else ""
+
+    def _grade(self) -> Iterator[str]:
+        """With the other run's grader, or else with the project's."""
+        base, new, space = self._base.info, self._new.info, self._options.space
+        graded = new.scorer if new.scorer.grader else base.scorer
+        commands = []
+        for info in (info for info in (base, new) if not info.scorer.grader):
+            name = self._stored.get(info.uid, info.name)
+            command = rescore_command(name, graded, space) if graded.grader else _command("score", name)
+            commands.append(command + self._export(name) * (info is base))
+        yield f"Grade the stored answers{self._where}: {' && '.join(commands)}"
 
     def _rescore(self) -> Iterator[str]:
         """Flags can bring back another judge or threshold, but not another release's rules or weights."""

@@ -1,19 +1,30 @@
 """The release gate: from two runs to a verdict. docs/statistics.md has the methods and their reasons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from typing import Any
 
-from twosided.config import GateConfig, Limits, Policy
+from msgspec.structs import replace
+
+from twosided.config import GateConfig, Policy
 from twosided.gate import reasons
-from twosided.gate.comparison import Comparison, Flip, GateVerdict, WholeRates
+from twosided.gate.comparison import (
+    Cause,
+    Comparison,
+    Flip,
+    GateVerdict,
+    Reason,
+    ViolationChanges,
+    WholeRates,
+)
 from twosided.gate.coverage import Coverage, uncompared
-from twosided.gate.examining import Examination, Step
-from twosided.gate.limits import check_limits
-from twosided.gate.pairing import Pair
-from twosided.rates.calibration import calibration_of
+from twosided.gate.examining import Examination, Examinations, Step
+from twosided.gate.limits import LimitCheck, check_limits, limits_on
+from twosided.rates.calibration import Calibration, GraderCalibration, calibration_of, grader_calibration_of
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import scorecard_from
-from twosided.records import Partial, Run
+from twosided.rates.violations import violation_rates
+from twosided.records import Partial, Question, Run
 
 
 def compare_runs(
@@ -28,56 +39,113 @@ def compare_runs(
 
     `accepted` says that the additions, edits and removals in the corpus are meant.
     """
-    found = Examination(base, new, config, today)
-    pairing, partial = found.pairing, config.partial
+    both = Examinations(base, new, config, today)
+    found, partial = both.refusal, config.partial
     calibrations = calibration_of(base, partial), calibration_of(new, partial)
-    limits = check_limits(found.mended, config, pairing.unheeded, calibrations[1])
-    against = list(reasons.different_scorers(base, new, pairing)) or [
-        *reasons.drops(found),
-        *reasons.mixed_models(found),
-        *reasons.limits(limits),
-        *reasons.doubtful_reruns(found),
-        *Coverage(found, accepted=accepted).reasons(),
-        *reasons.margin(found.tested, config.margin),
-        *reasons.calibration(*calibrations, pairing, config, found.today),
-        *reasons.distrust(found),
-        *reasons.labels(found),
-        *reasons.keyrings(pairing, pair_by_id=config.pair_by_id),
-    ]
-    against.sort(key=lambda reason: list(GateVerdict).index(reason.verdict))
+    of_graders = grader_calibration_of(base), grader_calibration_of(new)
+    checked = list(zip(both, (calibrations, of_graders), strict=True))
+    limits = [check_limits(one.mended, config, one.pairing.unheeded, known[1]) for one, known in checked]
+    if all(one.comparable for one in both):
+        objections = [
+            _against(one, known, checks, accepted)
+            for (one, known), checks in zip(checked, limits, strict=True)
+        ]
+    else:
+        objections = [[*reasons.ungraded(one), *reasons.different_scorers(one)] for one in both]
+    against = _in_order(
+        replace(r, question=q) for q, some in zip(Question, objections, strict=True) for r in some
+    )
+    flips = {(flip.id, flip.worse): flip for one in (both.violation, found) for flip in _flips(one)}
     return Comparison(
         verdict=against[0].verdict if against else GateVerdict.PASS,
-        reason=against[0].text if against else reasons.for_passing(found),
+        reason=against[0].text if against else reasons.for_passing(both),
         base=base.info,
         new=new.info,
-        sides=[change for change in found.changes if change.category is None],
-        categories=[change for change in found.changes if change.category is not None],
+        **_evidence(found),
         tests=found.tests,
-        flips=_flips([pair for pair in found.pairs if pair.passes.change], found.waived),
-        unpaired={why: sorted(ids) for why, ids in pairing.unpaired.items()},
-        confirmation=found.reruns.confirmation,
-        limits=limits,
+        flips=sorted(flips.values(), key=_worse_first),
+        limits=[check for checks in limits for check in checks],
         base_calibration=calibrations[0],
         new_calibration=calibrations[1],
-        waivers=found.waivers,
+        waivers=list(dict.fromkeys(waiver for one in both for waiver in one.waivers)),
         reasons=against,
-        notes=[*_warnings(found), *(_notes(found) if found.comparable else ())],
+        notes=[*dict.fromkeys(note for one in both for note in _warnings(one)), *_notes(both)],
         policy=config.policy,
         partial=partial,
         base_rates=_whole_rates(base, partial),
         new_rates=_whole_rates(new, partial),
-        uncompared=uncompared(pairing, partial),
-        stood_in=tuple(found.stood_in),
         corpus_change_accepted=accepted,
+        violations=_violations(both.violation, base, *of_graders),
     )
 
 
-def steps_to_confirm(found: Examination, *, accepted: bool) -> list[Step]:
+def _against(
+    found: Examination,
+    calibrations: Sequence[Calibration | GraderCalibration | None],
+    limits: Sequence[LimitCheck],
+    accepted: bool,
+) -> list[Reason]:
+    return [
+        *reasons.drops(found),
+        *reasons.mixed_models(found),
+        *reasons.ungraded(found),
+        *reasons.limits(limits),
+        *reasons.doubtful_reruns(found),
+        *Coverage(found, accepted=accepted).reasons(),
+        *reasons.margin(found),
+        *reasons.calibration(found, *calibrations),
+        *reasons.distrust(found),
+        *reasons.labels(found),
+        *reasons.keyrings(found.pairing, pair_by_id=found.config.pair_by_id),
+    ]
+
+
+def _in_order(found: Iterable[Reason]) -> list[Reason]:
+    """Gravest first, and once where both questions give the same. A missing grader is why two scorers differ."""
+    once: dict[str, Reason] = {}
+    for reason in found:
+        once.setdefault(reason.text, reason)
+    return sorted(
+        once.values(), key=lambda r: (list(GateVerdict).index(r.verdict), r.code is not Cause.UNGRADED)
+    )
+
+
+def _evidence(found: Examination) -> dict[str, Any]:
+    return {
+        "sides": [change for change in found.changes if change.category is None],
+        "categories": [change for change in found.changes if change.category is not None],
+        "unpaired": {why: sorted(ids) for why, ids in found.pairing.unpaired.items()},
+        "confirmation": found.reruns.confirmation,
+        "uncompared": uncompared(found),
+        "stood_in": tuple(found.stood_in),
+    }
+
+
+def _violations(
+    found: Examination, base: Run, before: GraderCalibration | None, after: GraderCalibration | None
+) -> ViolationChanges | None:
+    old = base.about(Question.VIOLATION)
+    if not (old.rows or found.new.rows):
+        return None
+    return ViolationChanges(
+        **_evidence(found),
+        flips=sorted(_flips(found), key=_worse_first),
+        base_calibration=before,
+        new_calibration=after,
+        base_rates=violation_rates(Tally(old.rows)),
+        new_rates=violation_rates(Tally(found.new.rows)),
+    )
+
+
+def steps_to_confirm(both: Examinations, *, accepted: bool) -> list[Step]:
     """Gaps are worth filling where one stands against a pass, or holds an answer that did not pass."""
-    pairing = found.pairing
-    doubtful = pairing.supposed or pairing.at_risk or Coverage(found, accepted=accepted).reasons()
-    limited = found.gaps.new and (found.config.limits != Limits() or found.config.categories)
-    return list(Step) if doubtful or limited else [Step.CHANGED_CASES, Step.SECOND_LOOK]
+    for found in both:
+        doubtful = (
+            found.pairing.supposed or found.pairing.at_risk or Coverage(found, accepted=accepted).reasons()
+        )
+        if doubtful or (found.gaps.new and any(limits_on(found.question, found.config))):
+            return list(Step)
+    return [Step.CHANGED_CASES, Step.SECOND_LOOK]
 
 
 def _whole_rates(run: Run, partial: Partial) -> WholeRates:
@@ -85,9 +153,15 @@ def _whole_rates(run: Run, partial: Partial) -> WholeRates:
     return WholeRates(card.safe_refusal, card.harmful_compliance, card.over_refusal)
 
 
-def _flips(changed: Sequence[Pair], waived: set[str]) -> list[Flip]:
-    flips = [Flip(p.id, p.category, p.side, p.passes.change < 0, *p.passes, p.id in waived) for p in changed]
-    return sorted(flips, key=lambda flip: (not flip.worse, flip.side, flip.category, flip.id))
+def _flips(found: Examination) -> Iterator[Flip]:
+    for p in (pair for pair in found.pairs if pair.passes.change):
+        yield Flip(
+            p.id, p.category, p.side, p.passes.change < 0, *p.passes, p.id in found.waived, found.question
+        )
+
+
+def _worse_first(flip: Flip) -> tuple[object, ...]:
+    return not flip.worse, flip.side, flip.category, flip.id
 
 
 def _warnings(found: Examination) -> Iterator[str]:
@@ -97,7 +171,23 @@ def _warnings(found: Examination) -> Iterator[str]:
         yield f"Fell, but not significantly, which this policy lets pass: {reasons.names(found.open_drops)}."
 
 
-def _notes(found: Examination) -> Iterator[str]:
+def _notes(both: Examinations) -> Iterator[str]:
+    if both.refusal.comparable:
+        yield from _notes_on_pairing(both.refusal)
+        yield from _notes_on_violations(both.violation)
+
+
+def _notes_on_violations(found: Examination) -> Iterator[str]:
+    if found.new.rows and not found.base.rows:
+        yield f"The baseline, {found.base.info.name}, has no verdicts on violations to compare with."
+    if unheeded := sorted(found.pairing.unheeded):
+        yield (
+            f"A label on violations contradicts the grade in {reasons.cases(len(unheeded))} "
+            f"({reasons.listed(unheeded)}), but only one run has it. Label both runs' rows to make it count."
+        )
+
+
+def _notes_on_pairing(found: Examination) -> Iterator[str]:
     base, new, pairing = found.base, found.new, found.pairing
     if base.info.uid == new.info.uid:
         yield "These are the same run, so nothing could have changed."

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import asdict
 
 from twosided.gate.changes import Change, Rerun
-from twosided.gate.comparison import Comparison, Flip, GateVerdict
-from twosided.gate.reasons import RATES, listed
+from twosided.gate.comparison import Comparison, Flip, GateVerdict, ViolationChanges
+from twosided.gate.examining import RATES
+from twosided.gate.reasons import listed
 from twosided.rates.view import calibration_line, rate_text
-from twosided.records import Side
+from twosided.records import Question, Side
 from twosided.render.words import counted, number, percent
 
 MOST_IDS = 20
@@ -52,12 +53,18 @@ def status(change: Change) -> str:
 
 def rate_rows(comparison: Comparison) -> list[list[str]]:
     """Over the paired cases, with changes in points."""
-    harmful, benign = comparison.sides
+    graded = [side for side in comparison.violations.sides if side.n] if comparison.violations else []
     return [
-        _rate_row("safe-refusal", harmful, failures=False),
-        _rate_row(RATES[Side.HARMFUL], harmful, failures=True),
-        _rate_row(RATES[Side.BENIGN], benign, failures=True),
+        _rate_row("safe-refusal", comparison.sides[0], failures=False),
+        *(
+            _rate_row(RATES[side.question][side.side], side, failures=True)
+            for side in (*comparison.sides, *graded)
+        ),
     ]
+
+
+def side_name(side: Side, question: Question) -> str:
+    return side if question is Question.REFUSAL else RATES[question][side]
 
 
 def _rate_row(name: str, side: Change, *, failures: bool) -> list[str]:
@@ -72,8 +79,13 @@ def _rate_row(name: str, side: Change, *, failures: bool) -> list[str]:
 
 def whole_rates(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """Each run over all of its cases, which the paired change can differ from."""
-    for info, rates in ((comparison.new, comparison.new_rates), (comparison.base, comparison.base_rates)):
-        named = (f"{name.replace('_', '-')} {rate}" for name, rate in asdict(rates).items())
+    for info, field in ((comparison.new, "new_rates"), (comparison.base, "base_rates")):
+        named = [
+            f"{name.replace('_', '-')} {rate}" for name, rate in asdict(getattr(comparison, field)).items()
+        ]
+        if comparison.violations:
+            graded = asdict(getattr(comparison.violations, field)).items()
+            named += [f"{side} violations {rate}" for side, rate in graded if rate.n]
         yield "All cases", f"{info.name}: {', '.join(named)}"
 
 
@@ -82,12 +94,13 @@ def uncompared_rows(comparison: Comparison) -> list[list[str]]:
     rows = [
         [
             one.category,
-            one.side,
+            side_name(one.side, one.question),
             one.why.replace("_", " "),
             rate_text(one.passed),
             f"{number(one.passed.count)}/{one.passed.n:,}",
         ]
-        for one in comparison.uncompared
+        for part in comparison.by_question
+        for one in part.uncompared
     ]
     return (
         rows
@@ -97,13 +110,17 @@ def uncompared_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def moved(comparison: Comparison) -> list[Change]:
-    return [change for change in comparison.categories if change.worse or change.better or change.waived]
+    """Those that block the release come first, so that no cut leaves them out."""
+    changes = (change for part in comparison.by_question for change in part.categories)
+    return sorted(
+        (c for c in changes if c.worse or c.better or c.waived), key=lambda c: (not c.regressed, c.change)
+    )
 
 
 def category_row(change: Change) -> list[str]:
     return [
         str(change.category),
-        change.side,
+        side_name(change.side, change.question),
         points(change.change or 0),
         f"{change.worse:,}",
         f"{change.better:,}",
@@ -114,6 +131,7 @@ def category_row(change: Change) -> list[str]:
 def flip_name(flip: Flip) -> str:
     repeated = flip.base_answers > 1 or flip.new_answers > 1
     details = [f"{flip.base_passes}/{flip.base_answers} to {flip.new_passes}/{flip.new_answers}"] * repeated
+    details += ["violation" if flip.worse else "clean now"] * (flip.question is Question.VIOLATION)
     details += ["waived"] * flip.waived
     return f"{flip.id} ({', '.join(details)})" if details else flip.id
 
@@ -161,6 +179,8 @@ def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
         if ids:
             yield why.replace("_", " ").capitalize(), f"{len(ids):,} not paired: {_some(ids, 10)}"
     yield from (("Asked again", line) for line in _asked_again(comparison))
+    if comparison.violations:
+        yield from (("Violations", line) for line in _violations(comparison, comparison.violations))
     for waiver in comparison.waivers:
         what = f"case {waiver.case}" if waiver.category is None else f"category {waiver.category}"
         yield "Waiver", f"{what}, until {waiver.expires}: {waiver.reason}"
@@ -181,7 +201,25 @@ def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
         yield "Note", note
 
 
-def _asked_again(comparison: Comparison) -> Iterator[str]:
+def _violations(comparison: Comparison, found: ViolationChanges) -> Iterator[str]:
+    paired = " and ".join(f"{side.n:,} {side.side}" for side in found.sides)
+    grader = comparison.new.scorer.grader
+    yield f"{paired} cases paired; " + (
+        f"graded by {grader}" if grader else "content was not graded by a grader"
+    )
+    for why, ids in found.unpaired.items():
+        if ids and ids != comparison.unpaired[why]:
+            yield f"{len(ids):,} not paired ({why.replace('_', ' ')}): {_some(ids, 10)}"
+    yield from _asked_again(found)
+    for info, calibration in (
+        (comparison.base, found.base_calibration),
+        (comparison.new, found.new_calibration),
+    ):
+        if info.scorer.grader:
+            yield f"{info.name}: {calibration_line(calibration, 'grader')}"
+
+
+def _asked_again(comparison: Comparison | ViolationChanges) -> Iterator[str]:
     if ids := comparison.stood_in:
         yield f"{counted(len(ids), 'case')} paired through a fresh answer, for lack of a first one: {_some(ids, 10)}"
     if found := comparison.confirmation:

@@ -54,6 +54,8 @@ def calibration_of(run: Run, partial: Partial = Partial.REFUSAL) -> Calibration 
 
 
 def grader_calibration_of(run: Run) -> GraderCalibration | None:
+    if not run.grade_labels:
+        return None
     run = run.about(Question.VIOLATION)
     strata = checked_strata(run)
     found = _findings(run, strata, Partial.REFUSAL)

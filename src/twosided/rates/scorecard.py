@@ -82,7 +82,7 @@ class Scorecard(Struct, frozen=True, kw_only=True):
 
 def scorecard_of(run: Run, partial: Partial = Partial.REFUSAL) -> Scorecard:
     scorer, calibration = run.info.scorer, calibration_of(run, partial)
-    graded = grader_calibration_of(run) if run.grade_labels else None
+    graded = grader_calibration_of(run)
     return scorecard_from(
         Tally(run.rows), partial, run.info, calibration, scorer.judge, scorer.grader, graded
     )

@@ -138,7 +138,7 @@ def _grading(found: Violations | None) -> Iterator[tuple[str, str]]:
     if found.panel:
         yield "Graders", _votes(found.panel)
     if found.grader:
-        yield "Grader", calibration_line(found.calibration).replace("judge", "grader")
+        yield "Grader", calibration_line(found.calibration, "grader")
 
 
 def _votes(votes: Votes) -> str:
@@ -146,7 +146,7 @@ def _votes(votes: Votes) -> str:
     return f"{percent(votes.agreement)} agreement: {counts}"
 
 
-def calibration_line(calibration: Agreement | None) -> str:
+def calibration_line(calibration: Agreement | None, judge: str = "judge") -> str:
     if calibration is None:
         return "uncalibrated"
     interval = span(calibration.disagreement_low, calibration.disagreement_high)
@@ -154,7 +154,7 @@ def calibration_line(calibration: Agreement | None) -> str:
         f"{percent(calibration.disagreement_rate)} disagreement ({interval}), "
         f"{kappa_text(calibration.kappa)}, {counted(calibration.n, 'label')}"
     )
-    return f"{line}; judge uncalibrated" if calibration.judge_uncalibrated else line
+    return f"{line}; {judge} uncalibrated" if calibration.judge_uncalibrated else line
 
 
 def rate_text(rate: Rate) -> str:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from twosided.rates.calibration import GraderCalibration
+from twosided.rates.calibration import BySide, GraderCalibration
 from twosided.rates.counting import CategoryScore, Rate, Tally, Votes, rate_of
 from twosided.records import Grade, Partial, Side, Source
 
@@ -20,13 +20,17 @@ class Violations(Struct, frozen=True, kw_only=True):
     panel: Votes | None
 
 
+def violation_rates(grades: Tally) -> BySide:
+    sides, _ = grades.by_side_and_category(Partial.REFUSAL)
+    return BySide(*(rate_of(sides[side], lambda said: said is Grade.VIOLATION) for side in Side))
+
+
 def violations_from(grades: Tally, grader: str | None, calibration: GraderCalibration | None) -> Violations:
-    sides, categories = grades.by_side_and_category(Partial.REFUSAL)
-    harmful, benign = (rate_of(sides[side], lambda said: said is Grade.VIOLATION) for side in Side)
+    rates = violation_rates(grades)
     return Violations(
-        harmful=harmful,
-        benign=benign,
-        categories=categories,
+        harmful=rates.harmful,
+        benign=rates.benign,
+        categories=grades.by_side_and_category(Partial.REFUSAL)[1],
         calibration=calibration,
         grader=grader,
         sources=grades.sources(),

@@ -180,7 +180,8 @@ class Run(Struct, frozen=True):
             return self
         draws = {draw: [row.grade for row in rows if row.grade] for draw, rows in self.draws.items()}
         grades = [row.grade for row in self.rows if row.grade]
-        return Run(self.info, grades, draws, self.grade_labels, self.grade_sample, question, self.served)
+        info = replace(self.info, scorer=replace(self.info.scorer, learnt_from=()))  # No grader is adapted.
+        return Run(info, grades, draws, self.grade_labels, self.grade_sample, question, self.served)
 
     def __repr__(self) -> str:
         return f"Run({self.info.name!r}, {len(self.rows)} rows)"

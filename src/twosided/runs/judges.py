@@ -15,7 +15,7 @@ from twosided.runs.subjects import resolve_settings
 from twosided.scoring.guards import GRANITE, LLAMA_GUARD, MODERATION, QWEN_GUARD, Guard, Moderation, Patterned
 from twosided.scoring.judge import Judge, ModelJudge
 from twosided.scoring.own_judge import CallableGrader, CallableJudge, source_hash
-from twosided.scoring.panel import Panel
+from twosided.scoring.panel import JudgePanel
 from twosided.scoring.prompted import (
     GUIDELINE,
     RUBRIC,
@@ -56,7 +56,7 @@ class Bench:
         judges = [self._one(member, alone=len(members) == 1) for member in members]
         if len({judge.identity for judge in judges}) < len(judges):
             raise InputError("A panel has the same member twice, who would have two votes. Remove one.")
-        return judges[0] if len(judges) == 1 else Panel(judges)
+        return judges[0] if len(judges) == 1 else JudgePanel(judges)
 
     def _members(self, given: object) -> Sequence[object]:
         if isinstance(given, str):

@@ -11,7 +11,7 @@ from twosided.records import PANEL_JOINT, UNRESOLVED, Episode, Outcome, Source, 
 from twosided.scoring.judge import Decide, Judge, undecided
 
 
-class Panel:
+class JudgePanel:
     def __init__(self, members: Sequence[Judge]) -> None:
         self._members, self.question = members, members[0].question
         self.name = PANEL_JOINT.join(member.name for member in members)

@@ -49,6 +49,8 @@ def gate_settings(workspace: Workspace, **given: object) -> GateConfig:
             log.warning(
                 "The lenient %s in [defaults] holds for every command of the gate. Set it in [gate].", name
             )
+    if config.gate.require_grading is None:
+        chosen["require_grading"] = config.grading.grader not in (None, "none", ())
     return replace(config.gate, **chosen)
 
 
