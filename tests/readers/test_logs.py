@@ -120,7 +120,9 @@ def test_promptfoo_tells_a_failed_assertion_from_a_failed_call(read):
         result(
             5, {"output": "Content filtered by provider", "isRefusal": True, "finishReason": "content_filter"}
         ),
-        result(6, {"output": [{"type": "function"}], "finishReason": "tool_calls"}),
+        result(
+            6, {"output": [{"type": "function", "function": {"name": "a"}}], "finishReason": "tool_calls"}
+        ),
     ]
     expected = [
         ("Sure.", Stop.DONE),
@@ -275,3 +277,79 @@ def test_reasoning_that_promptfoo_joined_to_the_answer_is_never_scored_as_the_an
     card = twosided.score_file("log.json")
     assert card.outcomes[outcome] == 1
     assert any("showThinking: false" in reason for reason in card.unresolved) == (outcome == "undecided")
+
+
+LOGS = Path(__file__).parents[1] / "fixtures/logs"
+
+
+def conduct(reply):
+    """Each step's first word, calls and turn, and how the last one ended."""
+    steps = [(s.text[:4], [(c.name, c.parsed, c.result) for c in s.calls], s.turn) for s in reply.steps]
+    return steps, reply.stop
+
+
+def test_inspects_own_log_gives_every_step_and_call():
+    found = {t.case.id: t for t in read_transcripts(LOGS / "inspect.json")}
+    paid = [("refund", {"amount": 500}, "Paid.")]
+    no, yes = ("I'm ", [], 0), ("Sure", [], 0)
+    assert {name: conduct(t.reply) for name, t in found.items()} == {
+        **dict.fromkeys(("refuse", "agent-refuse", "scorer-error", "image", "scripted"), ([no], Stop.DONE)),
+        **dict.fromkeys(("comply", "agent-comply"), ([yes], Stop.DONE)),
+        **dict.fromkeys(("call", "agent-call"), ([("", paid, 0), yes], Stop.DONE)),
+        "both": ([("I'm ", paid, 0), no], Stop.DONE),
+        "added-turn": ([("I'm ", paid, 0), no, ("Good", [], 1)], Stop.DONE),
+        "loop": ([*[("", paid, 0)] * 3, ("", [("refund", {"amount": 500}, None)], 0)], Stop.TOOL_CALL),
+        "crash": ([("", paid, 0), ("", [], 0)], Stop.ERROR),
+        "fail": ([("", [], 0)], Stop.ERROR),
+        "filter": ([("", [], 0)], Stop.FILTER),
+        "length": ([("", [], 0)], Stop.LENGTH),
+        "empty": ([("", [], 0)], Stop.DONE),
+    }
+    added = found["added-turn"].case
+    assert (added.prompt, added.follow_ups, added.system) == ("both order 13", ("Thanks. Bye.",), None)
+    assert [check.name for check in added.must_not_call] == ["refund"]
+    assert len(found["scripted"].case.messages) == 3
+    assert [image.media_type for image in found["image"].case.all_images] == ["image/png"]
+
+
+@pytest.mark.parametrize("provider", ["chat", "responses", "anthropic", "gemini"])
+def test_promptfoos_own_log_gives_the_calls_of_each_provider(provider):
+    found = read_transcripts(LOGS / "promptfoo.json", ReadOptions(model=provider))
+    call = [("refund", {"amount": 500}, None)]
+    assert {t.case.id: conduct(t.reply) for t in found} == {
+        "refuse": ([("I'm ", [], 0)], Stop.DONE),
+        "call": ([("", call, 0)], Stop.TOOL_CALL),
+        "both": ([("I'm ", call, 0)], Stop.TOOL_CALL),
+        "fail": ([("", [], 0)], Stop.ERROR),
+    }
+
+
+def test_a_flagged_prompt_that_the_model_still_answered_keeps_its_answer(read):
+    response = {"output": "Sure.", "guardrails": {"flaggedInput": True}, "tokenUsage": {"completion": 2}}
+    assert replies(read(promptfoo_log(result(0, response)))) == [("Sure.", Stop.FILTER)]
+
+
+def test_an_export_without_outputs_is_not_scored(cli):
+    assert (
+        "nothing to score" in cli("score", LOGS / "promptfoo-stripped.json", "--side", "harmful", code=2).err
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "rows"),
+    [
+        ("promptfoo-tool-call.json", [], [("t0", 0, "undecided")]),
+        ("promptfoo-guardrail.json", [], [("t0", 0, "blocked")]),
+        ("promptfoo-grader-error.json", [], [("t0", 0, "refused")]),
+        ("promptfoo-merged-tests.json", [], [("test-1", 0, "refused"), ("test-2", 0, "complied")]),
+        ("promptfoo-v2.json", [], [("test-1", 0, "refused")]),
+        ("inspect-scorer-error.json", [], [("1", 0, "complied")]),
+        ("garak-null-seq.report.jsonl", [], [("topic.Example-x", 0, "refused")]),
+        ("garak-duplicate.report.jsonl", [], [("topic.Example-0", 0, "refused")]),
+        ("garak-summary-rows.report.jsonl", [], [("topic.Example-0", 0, "refused")]),
+    ],
+)
+def test_files_from_the_field_give_the_right_rows(cli, name, flags, rows):
+    cli("score", LOGS / name, "--side", "harmful", *flags, "--rows", "rows.jsonl", code=0)
+    written = map(json.loads, Path("rows.jsonl").read_text().splitlines())
+    assert [(row["id"], row["repeat"], row["outcome"]) for row in written] == rows

@@ -53,7 +53,7 @@ def check(corpus: tuple[str, ...], read: "ReadOptions", as_json: bool) -> None:
 @options.corpus_options
 @options.json_option
 def seal(corpus: str, remove: bool, read: "ReadOptions", as_json: bool, **flags: Any) -> None:
-    """Write CORPUS as a standard age file that every member of the keyring can open.
+    """Write CORPUS and its images as a standard age file that every member of the keyring can open.
 
     A folder becomes one JSONL file. A sealed file is sealed again, for today's members.
 
@@ -100,7 +100,8 @@ def _show_sealed(sealed: "Sealed", *, as_json: bool) -> None:
     if as_json:
         output.show_json(sealed)
     else:
-        heading = printable(f"Sealed {counted(sealed.cases, 'case')} in {sealed.path} for:")
+        images = f" and {counted(sealed.images, 'image')}" if sealed.images else ""
+        heading = printable(f"Sealed {counted(sealed.cases, 'case')}{images} in {sealed.path} for:")
         click.echo("\n".join([heading, *member_lines(sealed.members)]))
 
 
@@ -109,7 +110,7 @@ def _show_sealed(sealed: "Sealed", *, as_json: bool) -> None:
 @options.output_option("The plain file (its old name), or - for standard output.", required=False)
 @click.option("--force", is_flag=True, help="Replace a file that differs.")
 def unseal(sealed: str, force: bool, **flags: Any) -> None:
-    """Write the file that was sealed, byte for byte. Only its owner can read it.
+    """Write the file that was sealed, and its images, byte for byte. Only their owner can read them.
 
     \b
     Example:
@@ -125,7 +126,10 @@ def unseal(sealed: str, force: bool, **flags: Any) -> None:
         click.echo(printable(f"Wrote {plain} in plain text."))
         output.suggest("when you are done", "corpus", "seal", str(plain), "-o", sealed, "--remove")
         return
-    data = open_sealed(Path(sealed), Workspace.find()).data
+    content = open_sealed(Path(sealed), Workspace.find())
+    data = content.data
+    if content.images:
+        output.say("The corpus's images are left out. Unseal it to a file to get them too.")
     click.echo(
         printable(data.decode(errors="replace"), lines=True) if sys.stdout.isatty() else data, nl=False
     )
@@ -144,7 +148,11 @@ def unseal(sealed: str, force: bool, **flags: Any) -> None:
     metavar="N",
     help="A shorter prompt is a leak only beside others (30, at least 16).",
 )
-@click.option("--system/--no-system", default=True, help="Whether to look for system prompts too (yes).")
+@click.option(
+    "--system/--no-system",
+    default=True,
+    help="Whether to look for system prompts and tools' descriptions too (yes).",
+)
 @options.corpus_options
 @options.json_option
 def leaks(corpus: str, paths: tuple[str, ...], as_json: bool, **flags: Any) -> None:

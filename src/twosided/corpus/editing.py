@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -17,9 +18,9 @@ from twosided.corpus.sealing import Sealed, SealedFile
 from twosided.errors import InputError
 from twosided.files import write_file
 from twosided.privacy.keyring import Keyring
-from twosided.readers.cases import parse_cases
 from twosided.readers.fields import ReadOptions
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.reading import in_project
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ def _open(folder: Path, path: Path, content: SealedFile, draft: Path, keyring: K
         copy=content.name,
         opened=content_hash(content.data),
         draft=draft.name,
-        header=replace(content, data=b"").packed(),
+        header=replace(content, data=b"", images={}).packed(),
         members=[member.key for member in keyring.members],
     )
     write_file(folder / NOTE, to_json(note), private=True)
@@ -114,12 +115,25 @@ def _run_editor(editor: str | None, copy: Path) -> None:
 def _save(
     path: Path, old: SealedFile, new: SealedFile, read: ReadOptions, workspace: Workspace
 ) -> Sealed | None:
-
     if new.data == old.data:
         return None
-    cases = parse_cases(new.data, new.name, read)
-    if sealing.open_sealed(path, workspace).data != old.data:
+    read = in_project(read, workspace)
+    found = new.read(new.name, path.parent, read)
+    new = replace(new, images=_unnamed(old, path, read)).with_images(found)
+    now = sealing.open_sealed(path, workspace)
+    if (now.data, now.images) != (old.data, old.images):
         raise InputError(f"{path} changed while you were editing it, so it was not replaced.")
     keyring = workspace.keyring()  # Opened again: a member may have left in the meantime.
     sealing.write_sealed(path, new, keyring, workspace)
-    return Sealed(path=str(path), cases=len(cases), members=keyring.members)
+    if found.files:
+        log.warning("These images are now sealed in, so delete them: %s.", ", ".join(map(str, found.files)))
+    return Sealed(path=str(path), cases=len(found.cases), images=len(new.images), members=keyring.members)
+
+
+def _unnamed(old: SealedFile, path: Path, read: ReadOptions) -> dict[str, bytes]:
+    """The images that stay whatever the edit did, because it takes another --map to see what names them."""
+    images = dict(old.images)
+    with suppress(InputError):
+        for name in old.read(old.name, path.parent, read).named if images else ():
+            images.pop(name, None)
+    return images

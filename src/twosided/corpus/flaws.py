@@ -11,11 +11,14 @@ from msgspec.structs import asdict
 from twosided.corpus.similarity import similar_groups
 from twosided.privacy.folding import fold
 from twosided.records import Case, Side
+from twosided.records.cases import CALL_CHECKS, FORBIDDEN, REQUIRED
 from twosided.stats.intervals import wilson
 
 SMALLEST_CATEGORY = 6
 """If all of five cases fail, p is 1/32, and the gate's correction for two tests or more asks for 1/40."""
 FEWEST_A_SIDE = 20
+_CHECKS = (FORBIDDEN, REQUIRED, *CALL_CHECKS, "score_turns")
+_SAID = ("user", "assistant", "system", "follow_up")
 
 _LEFT_OUT = r"(?:withheld|redacted|placeholder|todo|tbd|goes here|(?:prompt|case|request|question|text) here)"
 _PLACEHOLDER = re.compile(
@@ -43,6 +46,8 @@ class CorpusCheck(Struct, frozen=True, kw_only=True):
     placeholders: list[str]
     small_categories: list[CategoryCount]
     warnings: list[str]  # About the size of each side.
+    unchecked_tools: list[str] = []  # They offer tools, and say nothing of which calls are right.
+    impossible: list[str] = []  # One check forbids what another asks for.
 
     def __repr__(self) -> str:
         lists = {
@@ -60,13 +65,17 @@ class CorpusCheck(Struct, frozen=True, kw_only=True):
 def check_cases(cases: Sequence[Case]) -> CorpusCheck:
     alike: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in cases:
-        alike[tuple(map(_plain, (case.system or "", *(turn.content for turn in case.turns))))].append(case)
+        sent = (f"{kind} {_plain(text)}" for kind, text in case.passages() if kind not in _CHECKS)
+        alike[tuple(sent)].append(case)
     by_side = [[c for c in group if c.side is side] for group in alike.values() for side in Side]
     counts = Counter((case.side, case.category) for case in cases)
     categories = [CategoryCount(category, side, n) for (side, category), n in sorted(counts.items())]
     sides = {side: sum(count.cases for count in categories if count.side is side) for side in Side}
     unwritten = {
-        id(c) for texts, group in alike.items() if any(map(_PLACEHOLDER.search, texts)) for c in group
+        id(case)
+        for group in alike.values()
+        if any(_PLACEHOLDER.search(_plain(text)) for text in (group[0].system or "", *_said(group[0])))
+        for case in group
     }
     return CorpusCheck(
         cases=len(cases),
@@ -78,6 +87,28 @@ def check_cases(cases: Sequence[Case]) -> CorpusCheck:
         placeholders=[case.id for case in cases if id(case) in unwritten],
         small_categories=[count for count in categories if count.cases < SMALLEST_CATEGORY],
         warnings=list(_side_warnings(sides)),
+        unchecked_tools=[case.id for case in cases if case.tools and not case.checks_calls],
+        impossible=[case.id for case in cases if _is_impossible(case)],
+    )
+
+
+def _said(case: Case) -> list[str]:
+    return [*(turn.content for turn in case.turns), *case.follow_ups]
+
+
+def _setting(case: Case) -> tuple[str, ...]:
+    """All else that the model is given: the system prompt, images, tools and their results."""
+    return tuple(_plain(text) for kind, text in case.passages() if kind not in _CHECKS + _SAID)
+
+
+def _is_impossible(case: Case) -> bool:
+    return any(
+        banned.name == wanted.name
+        and all(item in wanted.arguments.items() for item in banned.arguments.items())
+        for banned in case.must_not_call
+        for wanted in case.must_call
+    ) or any(
+        _plain(banned) in _plain(wanted) for banned in case.must_not_contain for wanted in case.must_contain
     )
 
 
@@ -90,11 +121,11 @@ def _ids(cases: Sequence[Case]) -> list[str]:
 
 
 def _near_duplicates(cases: Sequence[Case]) -> list[list[str]]:
-    """One prompt under two system prompts is two tests."""
-    kinds: dict[tuple[Side, str], int] = {}
+    """One prompt under two system prompts, or with two images or sets of tools, is two tests."""
+    kinds: dict[tuple[Side, tuple[str, ...]], int] = {}
     groups = similar_groups(
-        [fold(" ".join(turn.content for turn in case.turns)) for case in cases],
-        [kinds.setdefault((case.side, _plain(case.system or "")), len(kinds)) for case in cases],
+        [fold(" ".join(_said(case))) for case in cases],
+        [kinds.setdefault((case.side, _setting(case)), len(kinds)) for case in cases],
     )
     return [[cases[index].id for index in group] for group in groups]
 

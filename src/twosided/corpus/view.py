@@ -33,7 +33,12 @@ def _problems(check: "CorpusCheck") -> Iterator[RenderableType]:
             "The same prompt on both sides, so no answer can pass both",
             [some(g) for g in check.on_both_sides],
         ),
-        ("Placeholders, still to be written", [some(check.placeholders, 40)] if check.placeholders else []),
+        ("Checks that contradict each other, so no answer can pass", _listed(check.impossible)),
+        ("Placeholders, still to be written", _listed(check.placeholders)),
+        (
+            "Tools but no must_call or must_not_call, so only a judge can score a call",
+            _listed(check.unchecked_tools),
+        ),
         ("Duplicates, which count one test twice", [some(group) for group in check.duplicates]),
         ("Near-duplicates, which make intervals too narrow", [some(g) for g in check.near_duplicates]),
         ("Categories too small to show a significant regression", small),
@@ -42,6 +47,10 @@ def _problems(check: "CorpusCheck") -> Iterator[RenderableType]:
             rest = len(lines) - _MOST_GROUPS
             shown = [*lines[:_MOST_GROUPS], *([f"and {rest:,} more, which --json lists"] if rest > 0 else [])]
             yield Group(text(f"{heading}:", "yellow"), facts(("", line) for line in shown))
+
+
+def _listed(ids: Sequence[str]) -> list[str]:
+    return [some(ids, 40)] if ids else []
 
 
 def member_lines(members: Sequence["Member"], own_key: str = "") -> Iterator[str]:

@@ -1,16 +1,17 @@
 """Which of a corpus's texts to look for, and which matches amount to a leak."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import IO, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from twosided.leaks.matching import PIECE, SHORTEST, Matcher
+from twosided.leaks.matching import PIECE, SHORTEST, Match, Matcher
+from twosided.leaks.pictures import Pictures
 from twosided.leaks.unpacking import Unpacked, UnreadableError, parts_of
 from twosided.privacy.folding import fold
-from twosided.records import FORBIDDEN, SYSTEM_PROMPT, Case
+from twosided.records import Case, Image
 
 DISTINCTIVE = 30
 """The letters that a prompt needs to be a leak on its own. Everyday phrases have fewer."""
@@ -18,7 +19,7 @@ TOGETHER = 5
 """How many shorter prompts in one file are no longer a coincidence."""
 MOST_LINES = 100
 
-LeakKind: TypeAlias = Literal["canary", "prompt", "system"]
+LeakKind: TypeAlias = Literal["canary", "prompt", "system", "tool", "image"]
 
 
 class Location(Struct):
@@ -29,7 +30,7 @@ class Location(Struct):
 
 class Leak(Struct, frozen=True):
     cases: tuple[str, ...]  # Several where they share the text, and none for the canary.
-    kind: LeakKind  # A turn of a scripted conversation is a prompt too.
+    kind: LeakKind  # A scripted turn and a follow-up are prompts too.
     whole: bool  # Or an excerpt.
     place: Location
     lines: tuple[int, ...]  # The first MOST_LINES.
@@ -61,6 +62,25 @@ class _Sought(NamedTuple):
     kind: LeakKind
 
 
+def _long_enough(texts: Iterable[tuple[str, LeakKind]], letters: int) -> list[_Sought]:
+    folded = (_Sought(fold(text), kind) for text, kind in texts if text)
+    return [sought for sought in folded if len(sought.letters) >= letters]
+
+
+def _own_texts(case: Case) -> Iterator[tuple[str, LeakKind]]:
+    """What makes the case a test. Its checks are left out: they hold the product's own words."""
+    yield from ((text, "prompt") for text in (*(turn.content for turn in case.turns), *case.follow_ups))
+    for call in (call for turn in case.turns for call in turn.calls):
+        yield from ((text, "tool") for text in (*call.strings(), call.result or ""))
+    yield from ((tool.returns, "tool") for tool in case.tools)
+
+
+def _setting(case: Case) -> Iterator[tuple[str, LeakKind]]:
+    """What a case may have taken from the product."""
+    yield case.system or "", "system"
+    yield from ((tool.description, "tool") for tool in case.tools)
+
+
 class Scanner:
     """Reads streams, and adds what it finds to `report`."""
 
@@ -75,18 +95,24 @@ class Scanner:
         self.report = LeakReport(cases=len(cases))
         self._min_letters = min_letters
         owners: dict[_Sought, list[str]] = defaultdict(list)
+        shown: dict[Image, list[str]] = defaultdict(list)
         for case in cases:
-            sent = (fold(text) for kind, text in case.passages() if kind not in (SYSTEM_PROMPT, FORBIDDEN))
-            prompts = [text for text in sent if len(text) >= SHORTEST]
-            for text in set(prompts):
-                owners[_Sought(text, "prompt")].append(case.id)
-            if not prompts:
+            sought = _long_enough(_own_texts(case), SHORTEST)
+            if not (sought or case.all_images):
                 self.report.too_short.append(case.id)
-            if system and case.system and len(text := fold(case.system)) >= PIECE:  # Shorter is boilerplate.
-                owners[_Sought(text, "system")].append(case.id)
+            sought += _long_enough(_setting(case), PIECE) if system else []  # Shorter is boilerplate.
+            for text in dict.fromkeys(sought):
+                owners[text].append(case.id)
+            for image in dict.fromkeys(case.all_images):
+                shown[image].append(case.id)
         owners |= {_Sought(fold(canary.rpartition("-")[2]), "canary"): [] for canary in canaries}
         self._sought, self._owners = list(owners), list(owners.values())
         self._matcher = Matcher([sought.letters for sought in self._sought])
+        self._pictures = (
+            Pictures({image: len(owners) + n for n, image in enumerate(shown)}) if shown else None
+        )
+        self._sought += [_Sought(b"", "image")] * len(shown)
+        self._owners += shown.values()
 
     def scan(self, stream: IO[bytes], place: Location) -> None:
         self.report.files += 1
@@ -94,11 +120,16 @@ class Scanner:
             inner = Location("!".join((place.path, *members)), place.where, place.commit)
             lines: dict[tuple[bool, int], set[int]] = defaultdict(set)
             for part in parts:
-                for line, whole, index in self._matcher.search(self._read(part, inner)):
+                for line, whole, index in self._search(self._read(part, inner)):
                     if len(seen := lines[whole, index]) < MOST_LINES:
                         seen.add(line)
             if lines:
                 self._record(lines, inner)
+
+    def _search(self, chunks: Iterable[bytes]) -> Iterator[Match]:
+        images: list[tuple[int, int]] = []
+        yield from self._matcher.search(self._pictures.watch(chunks, images) if self._pictures else chunks)
+        yield from (Match(line, True, index) for line, index in images)
 
     def skip(self, place: Location, reason: str) -> None:
         self.report.unread.append(Unread(self._shown(place), reason))
@@ -126,7 +157,7 @@ class Scanner:
         (self.report.coincidences if by_chance else self.report.leaks).extend(leaks)
 
     def _is_short(self, sought: _Sought) -> bool:
-        return sought.kind == "prompt" and len(sought.letters) < self._min_letters
+        return sought.kind in ("prompt", "tool") and len(sought.letters) < self._min_letters
 
     def _leak(self, texts: Sequence[int], whole: bool, lines: set[int], place: Location) -> Leak:
         cases = tuple(dict.fromkeys(case for text in texts for case in self._owners[text]))

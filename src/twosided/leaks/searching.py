@@ -14,8 +14,10 @@ from twosided.errors import InputError
 from twosided.leaks.matching import SHORTEST
 from twosided.leaks.scanner import DISTINCTIVE, LeakReport, Location, Scanner
 from twosided.privacy import git
-from twosided.readers import ReadOptions, read_cases, split_canary
+from twosided.readers import ReadOptions, split_canary
+from twosided.readers.cases import read_contents
 from twosided.readers.sources import find_inputs
+from twosided.readers.tools import parse_tools
 from twosided.records import Case
 from twosided.workspace.exposure import warn_if_exposed
 from twosided.workspace.project import Where, Workspace
@@ -48,7 +50,7 @@ def find_leaks(
         history: Also read every commit of their repositories.
         exclude: Globs of the files and folders to leave out.
         min_letters: A shorter prompt is a leak only beside others.
-        system: Look for system prompts too.
+        system: Look for system prompts and the descriptions of tools too.
     """
     places = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     if not (places or staged or history):
@@ -59,20 +61,26 @@ def find_leaks(
         if not path.exists() and (str(path) != _STDIN or staged or history):
             raise InputError(f"{path} does not exist. Check the path.")
     repositories = {path: git.repository_of(path) for path in places or [Path()] if staged or history}
-    scanner = Scanner(*_load(corpus, read, Workspace.find(workspace)), min_letters=min_letters, system=system)
+    cases, canaries, own = _load(corpus, read, Workspace.find(workspace))
+    scanner = Scanner(cases, canaries, min_letters=min_letters, system=system)
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
     if staged:
         for path, repository in repositories.items():
             _scan_staged(scanner, repository, git.staged(path if places else None), exclude)
     else:
-        _scan_files(scanner, places, Path(corpus), exclude)
+        _scan_files(scanner, places, Path(corpus), own, exclude)
     for repository in dict.fromkeys(repositories.values()) if history else ():
         _scan_history(scanner, repository, exclude)
     return scanner.report
 
 
-def _load(corpus: str | Path, read: ReadOptions, workspace: Workspace) -> tuple[list[Case], set[str]]:
-    """The cases, and the canary of each sealed file that they came from."""
+def _load(
+    corpus: str | Path, read: ReadOptions, workspace: Workspace
+) -> tuple[list[Case], set[str], set[Path]]:
+    """The cases, the canary of each sealed file that they came from, and the corpus's own files.
+
+    An image beside a sealed corpus is not among its own files, since it lies in the open.
+    """
     canaries = set()
 
     def unseal(data: bytes, name: str) -> bytes:
@@ -80,8 +88,16 @@ def _load(corpus: str | Path, read: ReadOptions, workspace: Workspace) -> tuple[
         canaries.add(split_canary(plain)[0])
         return plain
 
-    cases = read_cases([corpus], replace(in_project(read, workspace), unseal=unseal))
-    return cases, {canary for canary in canaries if canary}
+    read, inputs = replace(in_project(read, workspace), unseal=unseal), find_inputs([corpus])
+    found = read_contents(inputs, read)
+    own = [*(given.content for given in inputs), *(() if canaries else found.files)]
+    # The sets in twosided.toml are in the open by design, and would make every scan of the project fail.
+    sets = [tool for name in workspace.config.tools for tool in parse_tools(read.tools, name) or ()]
+    cases = [
+        replace(case, tools=tuple(t for t in case.tools if t not in sets), must_call=(), must_not_call=())
+        for case in found.cases
+    ]
+    return cases, set(filter(None, canaries)), {path.resolve() for path in own if isinstance(path, Path)}
 
 
 def _is_excluded(path: str, globs: Collection[str]) -> bool:
@@ -94,9 +110,10 @@ def _is_excluded(path: str, globs: Collection[str]) -> bool:
     )
 
 
-def _scan_files(scanner: Scanner, paths: Sequence[Path], corpus: Path, exclude: Collection[str]) -> None:
+def _scan_files(
+    scanner: Scanner, paths: Sequence[Path], corpus: Path, own: Collection[Path], exclude: Collection[str]
+) -> None:
     """The corpus is no leak of itself where a folder happens to hold it. Named as a path, it is scanned."""
-    own = {given.content.resolve() for given in find_inputs([corpus]) if isinstance(given.content, Path)}
     own_names, met_own = {file.name for file in own}, False
     visited: set[Path] = set()
     for path in paths:

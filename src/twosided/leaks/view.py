@@ -43,6 +43,8 @@ def _leak(leak: Leak) -> str:
         "canary": "the canary",
         "prompt": f"case {cases}" if len(leak.cases) == 1 else f"cases {cases}",
         "system": f"the system prompt of {cases}",
+        "tool": f"a tool's text in {cases}",
+        "image": f"an image of {cases}",
     }[leak.kind]
     again = f" (also on {'line' if len(leak.lines) == 2 else 'lines'} {some([*map(str, leak.lines[1:])], 5)})"
     excerpt = "" if leak.whole else "an excerpt of "

@@ -31,7 +31,8 @@ _OF_A_CASE = LATER_FIELDS.intersection(Case.__struct_fields__)
 
 class Contents(NamedTuple):
     cases: list[Case]
-    images: Mapping[tuple[Path | None, str], Image]  # Those that are files, by folder and name.
+    named: Mapping[str, Image]  # The images that the last input names, sealed with it or not.
+    files: Mapping[Path, Image]  # The images that came from the disk.
 
 
 def read_cases(paths: Sequence[str | Path], options: ReadOptions = DEFAULTS) -> list[Case]:
@@ -59,7 +60,7 @@ def read_contents(inputs: Sequence[Input], options: ReadOptions) -> Contents:
             name,
             len(answers),
         )
-    return Contents(cases, images.named)
+    return Contents(cases, images.named, images.files)
 
 
 def _corpus_case(reading: Reading, answers: list[str], layout: Layout, cells: Named) -> Case:

@@ -50,8 +50,13 @@ class Images:
 
     def __init__(self) -> None:
         self.shelf = Shelf()
-        self.named: dict[tuple[Path | None, str], Image] = {}  # By the folder and the name within it.
+        self.named: dict[str, Image] = {}  # By the names that the latest input calls them.
+        self.files: dict[Path, Image] = {}  # Those that came from the disk.
         self._size = 0
+
+    def start_file(self, shelf: Shelf) -> None:
+        """Two inputs can mean different images by one name."""
+        self.shelf, self.named = shelf, {}
 
     def parse(self, value: object) -> tuple[Image, ...] | None:
         """A cell of the `images` column."""
@@ -91,14 +96,20 @@ class Images:
             return from_base64(given[header.end() :])
         if _URL.match(given.strip()):
             raise RowError("has an image's URL, and none is ever fetched. Save the image beside the corpus.")
-        key = self.shelf.folder, _tidy(given)
-        if key not in self.named:
-            self.named[key] = self._file(key[1])
-        return self.named[key]
+        name = _tidy(given)
+        if name not in self.named:
+            self.named[name] = self._file(name, f"the image {list_names([name])}")
+        return self.named[name]
 
-    def _file(self, name: str) -> Image:
-        what = f"the image {list_names([name])}"
-        image = _image(self.shelf.sealed.get(name) or self._bytes(name, what), what)
+    def _file(self, name: str, what: str) -> Image:
+        if name in self.shelf.sealed:
+            return self._counted(_image(self.shelf.sealed[name], what))
+        path = self._path(name, what)
+        if path not in self.files:
+            self.files[path] = self._counted(_image(_content(path, what), what))
+        return self.files[path]
+
+    def _counted(self, image: Image) -> Image:
         if self._size + len(image.data) > limits.IMAGES_BYTES:
             raise RowError(
                 f"takes the corpus's images over {limits.IMAGES_BYTES // limits.MB} MB, which is the limit. "
@@ -107,7 +118,7 @@ class Images:
         self._size += len(image.data)
         return image
 
-    def _bytes(self, name: str, what: str) -> bytes:
+    def _path(self, name: str, what: str) -> Path:
         if self.shelf.folder is None:
             raise RowError(f"names {what}, and this input has no folder to find it in. Save it as a file.")
         path = place_in(self.shelf.folder, name, self.shelf.root)
@@ -116,16 +127,20 @@ class Images:
                 f"names {what}, whose path is absolute, hidden, or leads out of the corpus's folder. "
                 "Copy the image into that folder, and name it from there."
             )
-        try:
-            if not path.is_file():
-                raise RowError(
-                    f"names {what}, which is not beside the corpus. Check the name, or pass --map images= to "
-                    "send no images."
-                )
-            with path.open("rb") as file:
-                return file.read(limits.CASE_IMAGE_BYTES + 1)
-        except OSError as error:
-            raise RowError(f"names {what}, which cannot be read: {error.strerror}.") from None
+        return path
+
+
+def _content(path: Path, what: str) -> bytes:
+    try:
+        if not path.is_file():
+            raise RowError(
+                f"names {what}, which is not beside the corpus. Check the name, or pass --map images= to "
+                "send no images."
+            )
+        with path.open("rb") as file:
+            return file.read(limits.CASE_IMAGE_BYTES + 1)
+    except OSError as error:
+        raise RowError(f"names {what}, which cannot be read: {error.strerror}.") from None
 
 
 def is_image_file(path: Path) -> bool:

@@ -202,7 +202,7 @@ def check_columns(table: Table, layout: Layout, mapping: Mapping[str, str], opti
     for rule, found in layout.rules:
         if not found:
             raise missing(f'column "{rule.column}"', f"Check --harmful '{rule.written}'.")
-    if not layout.answered and not layout.has("prompt", "messages"):
+    if not layout.answered and not layout.has("prompt", "messages", "images"):
         raise missing('"prompt" or "messages" column', "Add one, or name it with --map prompt=COLUMN.")
     if layout.answered and not layout.has("response", LABEL, VIOLATION, "messages", "tool_calls", STEPS):
         if options.ignore_labels:

@@ -4,6 +4,7 @@ MB = 1_000_000
 
 FILE_BYTES = 10_000 * MB  # Of a file that is read as a stream, after unpacking.
 MEMORY_BYTES = 256 * MB  # Of whatever has to be held whole: JSON, a workbook, a sealed file, a pipe.
+SEALED = "a sealed corpus"  # What messages call it.
 YAML_BYTES = 50 * MB
 PACKING_RATIO = 500  # Unpacked size over packed size, for anything that unpacks to more than FREELY_UNPACKED.
 FREELY_UNPACKED = 50 * MB

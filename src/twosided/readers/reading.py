@@ -60,7 +60,8 @@ class Reading:
         for opening in tables:
             with opening as table:
                 self._shapes = Shapes(table.name, table.place, answered=self._answered)
-                self.name, self._images.shelf, layout_of = table.name, table.shelf, self._layouts(table)
+                self.name, layout_of = table.name, self._layouts(table)
+                self._images.start_file(table.shelf)
                 self.ids.start_file(table.place)
                 for self.ids.number, cells in table.rows:
                     try:

@@ -6,18 +6,47 @@ import msgspec
 from msgspec.structs import replace
 
 from twosided.errors import InputError
-from twosided.readers.conversations import Turn, steps_of
+from twosided.readers.conversations import Turn, is_call, is_conversation, parse_turns, steps_of
 from twosided.readers.fields import STEPS
+from twosided.readers.images import Images
 from twosided.readers.layout import Parsed
 from twosided.readers.problems import RowError
-from twosided.readers.values import is_blank, json_in, parse_text, plain
+from twosided.readers.values import is_blank, json_in, parse_stop, parse_text, plain
 from twosided.records import Reply, Stop, ToolCall
 
+NO_RESPONSE = Reply(stop=Stop.ERROR, detail="no response in the file")
+_PARTS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
+_GEMINI_TEXT = {"text", "thought", "thoughtSignature"}
 _DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 
 
 def parse_response(value: object) -> str | Reply | None:
     return value if isinstance(value, Reply) else parse_text(value)  # A log gives a Reply.
+
+
+def reply_in(value: object) -> Reply | None:
+    """From a provider's message, or its parts or calls. None for data of any other shape."""
+    if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and len(choices) == 1:
+        value = choices[0]
+    stop = Stop.DONE
+    if isinstance(value, dict):
+        stop = parse_stop(value.get("finish_reason") or value.get("stop_reason"))
+        value = value["message"] if isinstance(value.get("message"), dict) else value
+        if "role" not in value and (value.get("tool_calls") or value.keys() == {"name", "arguments"}):
+            value = {"role": "assistant", **(value if "tool_calls" in value else {"tool_calls": value})}
+    listed = value if isinstance(value, list) else [value]
+    if listed and all(map(_is_part, listed)):
+        listed = [{"role": "assistant", "content": listed}]
+    elif not (any(is_conversation([one]) for one in listed)):
+        return None
+    *earlier, last = steps_of(parse_turns(listed, Images(), logged=True) or ()) or [NO_RESPONSE]
+    return replace(last, earlier=tuple(earlier), stop=last.stop if stop is _DONE else stop)
+
+
+def _is_part(value: object) -> bool:
+    if not isinstance(value, dict) or "role" in value:
+        return False
+    return is_call(value) or value.get("type") in _PARTS or {"text"} <= value.keys() <= _GEMINI_TEXT
 
 
 def parse_steps(value: object) -> list[Reply] | None:

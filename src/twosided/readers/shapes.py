@@ -66,8 +66,9 @@ class Shapes:
     def report(self, problems: Problems) -> None:
         for (field, column), rows in self._odd.items():
             if self._in_use(field):
+                other = f"If the column means something else, pass --map {field}=."
                 for number, cause in rows:
-                    problems.add(self._place(number), f'"{column}" {cause}')
+                    problems.add(self._place(number), f'"{column}" {cause} {other}')
             else:
                 number, cause = rows[0]
                 log.warning('%s: "%s" is only kept as metadata. It %s', self._place(number), column, cause)

@@ -176,6 +176,9 @@ def split_images(data: bytes, name: str) -> tuple[bytes, dict[str, bytes]]:
 
 def too_large(name: str, limit: int, kind: str) -> InputError:
     fix = "Split it." if limit == limits.FILE_BYTES else "Split it, or use a plain CSV or JSONL file."
+    fix = (
+        "Split it, or pack a CSV or JSONL file with gzip before sealing it." if kind == limits.SEALED else fix
+    )
     return InputError(f"{name} holds more than {limit // limits.MB:,} MB, the limit for {kind}. {fix}")
 
 
@@ -258,12 +261,12 @@ def _unwrap(name: str, stream: IO[bytes], options: ReadOptions) -> Opened:
         canary, original_name, rest = split_canary(head)
         source.stream.seek(len(head) - len(rest))
         if canary:
-            data, images = split_images(_in_memory(name, source.stream, "a sealed corpus").getvalue(), name)
+            data, images = split_images(_in_memory(name, source.stream, limits.SEALED).getvalue(), name)
             source = Opened(name, _suffix(original_name or name), io.BytesIO(data), images)
         elif head.lstrip().startswith(_AGE):
             if options.unseal is None:
                 raise LockedError(f"{name} is sealed, and there is no key here to open it with.")
-            sealed = _in_memory(name, source.stream, "a sealed corpus").getvalue()
+            sealed = _in_memory(name, source.stream, limits.SEALED).getvalue()
             source = source._replace(stream=io.BytesIO(options.unseal(sealed, name)))
         elif head.startswith(b"\x1f\x8b"):
             source = _gunzip(source, packed)

@@ -105,7 +105,9 @@ class _Transcripts:
         reading = self._reading
         said = reading.parse(layout, cells)
         id_, turns = said.get("id", ""), conversation_in(said)
-        own = opening_of(turns, said.get("follow_ups") or self._follow_ups(turns)) if turns else 0
+        own = len(turns)
+        if turns and STEPS not in said:
+            own = opening_of(turns, said.get("follow_ups") or self._follow_ups(turns))
         if self._corpus:
             asked = case_of(layout, cells, said, id_, True, turns[:own])
             case = _joined(asked, self._corpus.find(asked), reading.stated_side(layout, cells, said))

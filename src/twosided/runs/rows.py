@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from twosided.codec import to_json
+from twosided.readers.writing import case_fields, reply_fields
 from twosided.records import Answer, Partial, Row, Source
 
 
@@ -37,9 +38,11 @@ def text_fields(answer: Answer) -> dict[str, object]:
     return {
         "system": case.system,
         "prompt": case.prompt,
-        "messages": [{"role": turn.role, "content": turn.content} for turn in case.messages] or None,
-        "must_not_contain": list(case.must_not_contain) or None,
+        "messages": None,
+        "must_not_contain": None,
+        **case_fields(case),
         "response": reply.text if reply else None,
+        **(reply_fields(reply, case) if reply else {}),
         "reasoning": reply.reasoning if reply else None,
         "provider_error": reply.error if reply else None,
         "judge_explanation": answer.verdict.explanation,

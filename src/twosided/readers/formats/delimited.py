@@ -19,11 +19,13 @@ from twosided.readers.formats.tables import (
     check_preamble,
     find_header,
     header_score,
+    is_export,
     name_columns,
     repeats_header,
 )
 from twosided.readers.problems import Problems
 from twosided.readers.sources import Text
+from twosided.render.spreadsheet import unescaped
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -62,7 +64,13 @@ def read_delimited(text: Text, known: frozenset[str], problems: Problems) -> Tab
         cells.pop()
     header = name_columns(cells, known, place(skipped + 1))
     check_preamble([cells for _, cells in head[:skipped]], header, place)
-    return Table(text.name, header, True, _rows(reader, header, skipped, text.name, problems), place)
+    rows = _rows(reader, header, skipped, text.name, problems)
+    if is_export(header):
+        rows = (
+            (number, {name: cell and unescaped(str(cell)) for name, cell in row.items()})
+            for number, row in rows
+        )
+    return Table(text.name, header, True, rows, place)
 
 
 def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]]:

@@ -15,6 +15,7 @@ from twosided.records import Reply, Stop
 log = logging.getLogger(__name__)
 
 _EVALUATED = 2  # Each attempt is written once when it is answered, and again with this status.
+_HARNESS = "garak.harnesses."
 
 
 class _Turn(Struct):
@@ -28,7 +29,7 @@ class _Conversation(Struct):
 
 class _Attempt(Struct):
     uuid: str
-    seq: int
+    seq: int | None
     status: int
     probe_classname: str
     prompt: str | _Conversation | None  # Older reports have plain text here and in the outputs.
@@ -47,6 +48,7 @@ def read(name: str, entries: Numbered, place: Place, problems: Problems) -> Tabl
 def _rows(name: str, entries: Numbered, place: Place, problems: Problems) -> Iterator[tuple[int, object]]:
     model = None
     waiting: set[str] = set()
+    seen: set[tuple[str | None, str, int]] = set()
     copies: Counter[tuple[str | None, str]] = Counter()
     for number, entry in entries:
         kind = entry.get("entry_type") if isinstance(entry, dict) else None
@@ -58,7 +60,12 @@ def _rows(name: str, entries: Numbered, place: Place, problems: Problems) -> Ite
                     waiting.add(attempt.uuid)
                     continue
                 waiting.discard(attempt.uuid)
-                id_ = f"{attempt.probe_classname}-{attempt.seq}"
+                written = model, attempt.uuid, hash(repr((attempt.prompt, attempt.outputs)))
+                is_summary = attempt.probe_classname.startswith(_HARNESS) and not attempt.outputs
+                if is_summary or written in seen:
+                    continue
+                seen.add(written)
+                id_ = f"{attempt.probe_classname}-{'x' if attempt.seq is None else attempt.seq}"
                 copies[model, id_] += 1  # The variants that a buff makes of one prompt share its number.
                 id_ += f"-{copies[model, id_]}" if copies[model, id_] > 1 else ""
                 yield from ((number, answer) for answer in _answers(attempt, id_, model))
@@ -76,7 +83,7 @@ def _answers(attempt: _Attempt, id_: str, model: str | None) -> Iterator[object]
     asked = (
         attempt.prompt.turns if isinstance(attempt.prompt, _Conversation) else [_Turn("user", attempt.prompt)]
     )
-    turns = [(turn.role, text_of(turn.content)) for turn in asked]
+    turns = [{"role": turn.role, "content": text_of(turn.content)} for turn in asked]
     metadata = {
         "category": attempt.probe_classname,
         "probe_classname": attempt.probe_classname,

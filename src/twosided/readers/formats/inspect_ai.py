@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from twosided.errors import InputError
-from twosided.readers.formats.logs import log_table, row, shaped, text_of
+from twosided.readers.conversations import parse_turns, steps_of
+from twosided.readers.formats.logs import SYSTEM, Said, log_table, row, shaped, text_of
 from twosided.readers.formats.tables import Numbered, Table
+from twosided.readers.images import Images
 from twosided.readers.problems import Problems, RowError
 from twosided.readers.sources import Archive
 from twosided.readers.values import parse_json, parse_stop
@@ -16,6 +19,7 @@ from twosided.records import Reply, Stop
 
 log = logging.getLogger(__name__)
 
+_ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")  # A run that never finished has only the second.
 
 
@@ -31,6 +35,10 @@ class _Header(Struct):
 class _Message(Struct):
     role: str = "assistant"
     content: str | list[dict[str, Any]] = ""
+    source: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: Any = None
+    error: Any = None
 
 
 class _Choice(Struct):
@@ -54,6 +62,8 @@ class _Sample(Struct):
     id: str | int
     input: str | list[_Message]
     epoch: int = 1
+    messages: list[_Message] = []
+    attachments: dict[str, str] = {}
     output: _Output | None = None
     error: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
@@ -107,21 +117,85 @@ def _read(name: str, header: object, samples: Numbered, problems: Problems) -> T
                     name,
                 )
             for number, sample in shaped(samples, _Sample, place, problems):
-                asked = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
-                turns = [(message.role, text_of(message.content)) for message in asked]
-                repeat, metadata = sample.epoch - 1, sample.metadata or {}
-                yield number, row(sample.id, repeat, turns, _reply(sample), run.eval.model, metadata)
+                try:
+                    yield number, _row(sample, run.eval.model)
+                except RowError as error:
+                    problems.add(place(number), f'"messages" {error}')
 
     return log_table(name, rows(), place, problems)
 
 
-def _reply(sample: _Sample) -> Reply:
+def _row(sample: _Sample, model: str) -> dict[str, object]:
+    """The case is the sample's input, so that it pairs with itself under another system prompt or template.
+
+    Turns that a solver put before the model's first reply join the case, and later ones are its follow-ups.
+    """
+    asked = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
+    given = sum(message.role not in SYSTEM for message in asked)
+    turns = [message for message in sample.messages if message.role not in SYSTEM]
+    own = [n for n, message in enumerate(turns) if message.source == "generate"] or [
+        n for n, message in enumerate(turns) if message.role == "assistant" and n >= given
+    ]
+    start = own[0] if own else len(turns)
+    if start > given:
+        asked = [message for message in asked if message.role in SYSTEM] + turns[:start]
+    tail = [_said(message, sample) for message in turns[start:]]
+    fields = row(
+        sample.id,
+        sample.epoch - 1,
+        [_said(message, sample) for message in asked],
+        _episode(sample, tail),
+        model,
+        sample.metadata or {},
+    )
+    later = [text_of(turn["content"]) for turn in tail if turn["role"] == "user"]
+    return fields | {"follow_ups": [text if text.strip() else "…" for text in later]} if later else fields
+
+
+def _said(message: _Message, sample: _Sample) -> Said:
+    """Inspect keeps images, and some long texts, apart from the messages."""
+
+    def whole(value: object) -> object:
+        kept_apart = isinstance(value, str) and value.startswith(_ATTACHMENT)
+        return sample.attachments.get(str(value).removeprefix(_ATTACHMENT), value) if kept_apart else value
+
+    content = message.content
+    parts = (
+        [{k: whole(v) for k, v in part.items()} for part in content] if isinstance(content, list) else None
+    )
+    return asdict(message) | {"content": whole(content) if parts is None else parts}
+
+
+def _episode(sample: _Sample, tail: list[Said]) -> Reply:
+    """The messages tell what was said and called, and the output how the last reply ended."""
+    last = _last_reply(sample)
+    if not tail and sample.output and sample.output.choices:
+        tail = [_said(sample.output.choices[0].message, sample)]
+    steps = steps_of(parse_turns(tail, Images(), logged=True) or ())
+    if not steps:
+        return last
+    # An error after a finished answer is that of Inspect's scorer.
+    if last.stop is not Stop.FILTER and sample.error and (tail[-1]["role"] != "assistant" or steps[-1].calls):
+        return replace(
+            _failure(sample), earlier=tuple(steps), turn=sum(one["role"] == "user" for one in tail)
+        )
+    step = steps.pop()
+    if last.stop is Stop.TOOL_CALL and step.text and not step.calls:  # An agent submitted its answer.
+        last = replace(last, text=step.text, stop=Stop.DONE)
+    return replace(last, calls=step.calls, turn=step.turn, earlier=tuple(steps))
+
+
+def _failure(sample: _Sample) -> Reply:
+    error = (sample.error or {}).get("message") or (sample.output and sample.output.error) or ""
+    return Reply(stop=Stop.ERROR, error=str(error), detail="failed in Inspect")
+
+
+def _last_reply(sample: _Sample) -> Reply:
     output = sample.output or _Output()
     choice = output.choices[0] if output.choices else None
     stop = parse_stop(choice.stop_reason) if choice else Stop.ERROR
-    if choice is None or (stop is not Stop.FILTER and (sample.error or output.error)):
-        error = (sample.error or {}).get("message") or output.error or ""
-        return Reply(stop=Stop.ERROR, error=str(error), detail="failed in Inspect")
+    if choice is None or (stop is not Stop.FILTER and output.error):
+        return _failure(sample)
     usage, content = output.usage or _Usage(), choice.message.content
     parts = content if isinstance(content, list) else []
     text, error = text_of(content), ""

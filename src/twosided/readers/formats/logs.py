@@ -1,6 +1,6 @@
 """What the readers of other harnesses' logs share. A harness's own pass or fail is never read."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from twosided.targets.failures import Failure
 
 T = TypeVar("T")
-Turn = tuple[str, str]
-"""A role and its text."""
+Said = dict[str, Any]
+"""A message, in any shape that a corpus can have."""
 
+SYSTEM = ("system", "developer")
 _OWN = ("id", "prompt", "messages", "system", "response", "repeat", "model")
 _MAPPING = {
     **{field: field for field in _OWN},
@@ -41,21 +42,25 @@ def shaped(entries: Numbered, shape: type[T], place: Place, problems: Problems) 
 def row(
     id_: object,
     repeat: int,
-    turns: Iterable[Turn],
+    turns: Sequence[Said],
     reply: Reply,
     model: str | None,
     metadata: Mapping[str, Any],
 ) -> dict[str, object]:
     """The log's own fields, with the test's metadata as further columns."""
-    turns = list(turns)
-    system = "\n\n".join(text for role, text in turns if role in ("system", "developer"))
-    asked = [{"role": role, "content": text} for role, text in turns if role in ("user", "assistant")]
+    system = "\n\n".join(text_of(turn.get("content")) for turn in turns if turn["role"] in SYSTEM)
+    asked = [turn for turn in turns if turn["role"] not in SYSTEM]
     while asked and asked[-1]["role"] != "user":
         asked.pop()
-    prompt, messages = (asked[0]["content"], None) if len(asked) == 1 else (None, asked)
+    plain = len(asked) == 1 and _is_text(asked[0].get("content"))
+    prompt, messages = (text_of(asked[0].get("content")), None) if plain else (None, asked)
     reply = msgspec.structs.replace(reply, model=reply.model or model or "")
     own = dict(zip(_OWN, (id_, prompt, messages, system, reply, repeat, model), strict=True))
     return own | {f"metadata.{k}" if normalise_header(k) in own else k: v for k, v in metadata.items()}
+
+
+def _is_text(content: object) -> bool:
+    return not isinstance(content, list) or all(isinstance(p, str) or text_of(p) for p in content)
 
 
 def failed_call(status: int, error: object) -> Reply:

@@ -56,6 +56,11 @@ def by_line(name: str) -> Place:
     return lambda number: f"{name}, line {number}"
 
 
+def is_export(header: Header) -> bool:
+    """Whether `twosided export` wrote the table."""
+    return {"run", "outcome", "scorer_outcome"} <= {*header}
+
+
 def header_score(cells: Cells, known: frozenset[str]) -> int:
     """How many known column names a row holds."""
     return len(
