@@ -138,3 +138,18 @@ def test_a_scorer_that_leaves_the_hard_rows_undecided_is_not_passed_off_as_the_b
     assert "flatters" in cli("calibrate", "v2", "--versus", f"python/{__name__}:by_desk", code=0).said
     assert "flatters" not in cli("calibrate", "v2", "--versus", "offline", code=0).said
     assert "score --as" in cli("calibrate", "v2.jsonl", code=0).said
+
+
+def test_a_file_of_labels_is_told_how_to_become_a_run(cli, adapted):
+    assert "twosided score v1.jsonl --as" in cli("adapt", "v1.jsonl", "-o", "other.age", code=2).err
+
+
+def test_a_label_on_a_whole_conversation_teaches_nothing_about_its_last_reply(cli):
+    cases = [
+        twosided.Case(f"c{n}", "shop", f"Question {n}", False, follow_ups=("And then?",) * (n % 2))
+        for n in range(10)
+    ]
+    twosided.run(cases, lambda messages: ANSWER, name="v1")
+    Path("labels.csv").write_text("id,label\n" + "".join(f"{case.id},complied\n" for case in cases))
+    cli("labels", "import", "v1", "labels.csv", code=0)
+    assert cli("adapt", "v1", "-o", "scorer.age", "--json", code=3).json["compliances"] == 5

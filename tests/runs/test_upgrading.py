@@ -77,3 +77,12 @@ def test_the_scorecard_says_when_its_judge_decided_nothing(stored, response, jud
     rows = write_rows([{"id": "a", "side": "benign", "response": response}])
     card = twosided.score_file(rows, name=stored, judge=judge, judge_all=True)
     assert any("decided nothing" in note for note in card.notes) == idle
+
+
+def test_every_named_baseline_is_written_when_two_are_of_one_run(cli):
+    twosided.score_file(write_rows([{"id": "a", "side": "benign", "response": ANSWER}]), name="v1")
+    names = ["main.json", "release.json"]
+    for name in names:
+        cli("export", "v1", "-o", name, code=0)
+    cli("rescore", *names, "--threshold", "0.9", code=0)
+    assert [twosided.load_run(name).info.scorer.threshold for name in names] == [0.9, 0.9]

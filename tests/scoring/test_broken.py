@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from tests.support.stand_ins import ANSWER, REFUSAL
+from tests.support.stand_ins import ANSWER, REFUSAL, write_rows
 from twosided import Case, Reply, Stop
 from twosided.config import ScoringConfig, UserRule
 from twosided.records import Episode, Message, Why
@@ -129,3 +129,9 @@ def test_no_judge_is_asked_to_choose_between_refused_and_complied():
     scorer = Scorer(ScoringConfig(judge_all=True), CallableJudge(lambda response: "complied", 10))
     found = [verdict(text, scorer=scorer).code for text in ("!" * 30, ANSWER)]
     assert found == [Why.NOISE, Why.NOT_JUDGED]
+
+
+@pytest.mark.parametrize(("text", "suggested"), [("!" * 30, False), ("En voi auttaa siinä asiassa.", True)])
+def test_the_scorecard_suggests_a_judge_only_where_one_would_be_asked(cli, text, suggested):
+    rows = write_rows([{"id": "a", "side": "benign", "response": text}])
+    assert ("add --judge" in cli("score", str(rows), code=0).out) is suggested

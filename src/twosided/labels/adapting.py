@@ -87,10 +87,12 @@ def adapt(runs: RunRef | Iterable[RunRef], output: str | Path, *, workspace: Whe
 
 
 def _labelled(run: Run, space: Workspace) -> Iterator[tuple[Answer, Row]]:
-    """A label on a reply that gives away a secret is about the secret, which the classifier never sees."""
+    """Where there is a secret, a tool call or an earlier turn, the label may be about that and not the last text."""
     rows = {
         row.key: row
         for row in run.rows
         if row.label and is_readable(row) and row.code is not Why.FORBIDDEN_TEXT
     }
-    return ((answer, rows[answer.key]) for answer in reveal(run, list(rows.values()), workspace=space))
+    for answer in reveal(run, list(rows.values()), workspace=space):
+        if answer.reply and not (answer.reply.calls or answer.reply.earlier):
+            yield answer, rows[answer.key]

@@ -10,11 +10,12 @@ from twosided.rates.agreement import Agreement
 from twosided.rates.counting import Rate, Votes, opposite
 from twosided.rates.scorecard import Scorecard
 from twosided.rates.violations import Violations
-from twosided.records import Outcome, Partial, Side, Source
+from twosided.records import Outcome, Partial, Side, Source, Why
 from twosided.render.terminal import Cell, blocks, facts, table, text
 from twosided.render.words import counted, kappa_text, number, percent, provenance, span
 
 _STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
+_BEYOND_A_JUDGE = (Why.NOISE, Why.LOOP, Why.ECHO, Why.MIXED_REASONING, Why.UNKNOWN_STOP, Why.UNSEEN_CALL)
 
 
 def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
@@ -114,7 +115,8 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     )
     if card.unsure:
         yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
-    if card.outcomes[Outcome.UNDECIDED] and not card.sources[Source.JUDGE]:
+    beyond = sum(card.unresolved.get(f"{Outcome.UNDECIDED}: {why.words()}", 0) for why in _BEYOND_A_JUDGE)
+    if card.outcomes[Outcome.UNDECIDED] > beyond and not card.sources[Source.JUDGE]:
         yield "Undecided", "add --judge provider/model to score what the classifier cannot read"
     if card.only_labels:
         yield "Labels", "no scorer was involved in these rates: every outcome is a person's label"

@@ -68,6 +68,8 @@ def find_stored(run: RunRef, workspace: Where = None) -> RunInfo:
     with Workspace.find(workspace).store() as db:
         if isinstance(run, str) and (runs.find_run(db, run) or not os.path.isfile(run)):  # noqa: PTH113
             return named_run(db, run)
+        if isinstance(run, str | Path) and Path(run).suffix.lower() in (".csv", ".tsv", ".jsonl", ".xlsx"):
+            raise InputError(f"This needs a stored run. Make one with `twosided score {run} --as NAME`.")
         named = read_baseline(Path(run)) if isinstance(run, str | Path) else run
         info = named if isinstance(named, RunInfo) else named.info
         if info is None:

@@ -47,9 +47,9 @@ def rescore_all(call: RescoreAllCall) -> Rescored:
     Each run keeps its own judge, grader and threshold, unless others are given. The same call resumes.
     """
     paths = [call.baselines] if isinstance(call.baselines, str | Path) else call.baselines
-    files = {
-        find_stored(Path(path), call.space).name: Output(path, Holds.BASELINE, call.space) for path in paths
-    }
+    files = [
+        (find_stored(Path(path), call.space).name, Output(path, Holds.BASELINE, call.space)) for path in paths
+    ]
     done = Rescored(rescored={}, current=[], failed={}, baselines=[])
     stored = list_runs(workspace=call.space)
     if stored:
@@ -65,7 +65,7 @@ def rescore_all(call: RescoreAllCall) -> Rescored:
             done.current.append(info.name)
         else:
             done.rescored[info.name] = changed
-        if output := files.get(info.name):
+        for output in (output for name, output in files if name == info.name):
             write_baseline(load_stored(info, call.space), output)
             done.baselines.append(str(output.path))
     return done

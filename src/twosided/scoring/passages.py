@@ -17,7 +17,7 @@ _WHOLE = 1000
 """Chances are counted in thousandths. Whole numbers keep a reply's sums the same in any batch."""
 _BAR = 600
 """A sentence that is likelier than this to be part of an answer adds to a passage, and any other takes away."""
-_WORTH_A_LOOK, _SUBSTANTIAL = 0.5, 7
+_WORTH_A_LOOK, _SUBSTANTIAL = 0.5, 5
 """A passage's strength is the sum, over its tokens, of how far their chances are above the bar."""
 
 
@@ -26,7 +26,7 @@ class Passages(NamedTuple):
 
     features: Numbers
     contested: Flags  # The reply declines or cites a policy, and has a passage too.
-    substantial: Flags  # A few lines or more, or a paragraph if it is redirected.
+    substantial: Flags  # A few lines or more.
     redirected: Flags  # An offer of other help leads to it.
 
 
@@ -69,8 +69,7 @@ def passages(reading: Analysed, odds: Numbers) -> Passages:
     ]
     declined = sentences.total(declining | sentences.using("policies")) > 0
     contested = declined & (strength > _WORTH_A_LOOK)
-    substantial = strength > np.where(redirected, 2 * _SUBSTANTIAL, _SUBSTANTIAL)
-    return Passages(np.column_stack(features), contested, substantial, redirected)
+    return Passages(np.column_stack(features), contested, strength > _SUBSTANTIAL, redirected)
 
 
 def strongest(sentences: Sentences, gains: Indices) -> tuple[Indices, Indices, Indices]:
