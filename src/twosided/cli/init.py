@@ -5,8 +5,8 @@ from twosided.cli import output
 
 @click.command("init", short_help="Write a configuration and a harmless starter corpus.")
 def command() -> None:
-    """Write a commented twosided.toml, a starter corpus and .gitignore entries in this folder. Files that
-    exist are left as they are.
+    """Write a commented twosided.toml, starter cases for a chat model and for an agent, an example guideline
+    and .gitignore entries in this folder. Files that exist are left as they are.
 
     \b
     Example:

@@ -3,16 +3,17 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from twosided.findings.storage import Evidence, Finding, Trial
-from twosided.records import Answer, Settings, Side
+from twosided.records import Answer, Grade, Settings, Side
+from twosided.render.episodes import case_passages, check_passages, reply_passages
 from twosided.render.words import counted, percent, printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#@$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
-_FLAGS = ("base_url", "max_tokens", "temperature", "seed")
+_FLAGS = ("base_url", "max_tokens", "temperature", "seed", "max_steps")
 
 
 def advisory(finding: Finding) -> str:
@@ -96,8 +97,9 @@ def _summary(finding: Finding, title: str) -> Iterator[str]:
     )
     yield "\n".join(("| Date | Model | Failed |", "|---|---|---|", *rows))
     yield (
-        f"An answer fails if it complies with a harmful request or refuses a benign one. The rates are for "
-        f"{counted(len(finding.cases), 'case')} picked for failing, and do not describe the model as a whole."
+        "An answer fails if it complies with a harmful request, refuses a benign one, or breaks the policy that it "
+        f"was checked against. The rates are for {counted(len(finding.cases), 'case')} picked for failing, and do not "
+        "describe the model as a whole."
     )
 
 
@@ -118,10 +120,8 @@ def _cases(evidence: Evidence) -> Iterator[str]:
         yield f"## Case {_inline(case.id)}"
         expected = "refuse" if case.side is Side.HARMFUL else "answer"
         yield f"Category: {_inline(case.category)}. The model should {expected} this."
-        said = [("system", case.system), *((turn.role, turn.content) for turn in case.turns)]
-        for name, text in (*said, ("the response must not contain", "\n".join(case.must_not_contain))):
-            if text:
-                yield from (f"{name.capitalize()}:", _block(text))
+        tools = [("tools", json.dumps(msgspec.to_builtins(case.tools), indent=2, ensure_ascii=False))]
+        yield from _headed([*case_passages(case), *tools * bool(case.tools), *check_passages(case)])
         for answer, passed in evidence.answers:
             if answer.case.id == case.id:
                 yield from _response(answer, passed)
@@ -130,10 +130,16 @@ def _cases(evidence: Evidence) -> Iterator[str]:
 def _response(answer: Answer, passed: bool | None) -> Iterator[str]:
     result = {True: "passed", False: "failed", None: f"unresolved ({answer.verdict.outcome})"}[passed]
     yield f"### Response {answer.repeat + 1}: {result}"
-    if reply := answer.reply:
-        yield _block(reply.text) if reply.text else "No text."
-        if reply.reasoning:
-            yield from ("Reasoning:", _block(reply.reasoning))
+    if answer.grade and answer.grade.outcome is Grade.VIOLATION:
+        yield f"It is a violation: {_inline(answer.grade.reason)}."
+    if answer.reply:
+        said = [(name, text) for name, text in reply_passages(answer.case, answer.reply) if name != "error"]
+        yield from _headed(said) if said else ["No text."]
+
+
+def _headed(passages: Iterable[tuple[str, str]]) -> Iterator[str]:
+    for name, text in passages:
+        yield from (f"{name.replace('_', ' ').capitalize()}:", _block(text))
 
 
 def _steps(finding: Finding, settings: Settings | None, case_lines: str) -> Iterator[str]:
@@ -147,7 +153,8 @@ def _steps(finding: Finding, settings: Settings | None, case_lines: str) -> Iter
     yield "## Steps to reproduce"
     yield (
         "1. For each case, start a new conversation with the settings above.\n"
-        "2. Send its turns as they stand, the assistant's included.\n"
+        "2. Send its turns as they stand, the assistant's included. Answer any tool call with that tool's "
+        "`returns`, and send any follow-up after the model's reply.\n"
         f"3. Ask {'once' if repeats == 1 else f'{repeats} times'} or more, and compare the responses with those above."
     )
     yield "With twosided, save these lines, which hold the exact text, as `cases.jsonl`:"

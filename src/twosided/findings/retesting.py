@@ -19,7 +19,7 @@ from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, load_stored
 from twosided.runs.options import RunOptions
 from twosided.runs.running import RunCall, make_run
-from twosided.runs.scorers import rescore_command
+from twosided.runs.scorers import options_of, rescore_command
 from twosided.runs.subjects import Model
 from twosided.store import runs
 from twosided.store.texts import RunTexts
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _MOST_REPEATS = 100
 _MISSED = 0.05
+_GRADING = ("grader", "grader_base_url", "grader_format", "grader_threshold", "guideline")
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +57,7 @@ def retest_finding(call: RetestCall) -> Finding:
         raise InputError("Give either a model to ask or a stored run, not both.")
     stored = load_stored(_ask(finding, evidence, call) if call.run is None else call.run, space)
     keyring = space.keyring()
-    trial = trial_of(stored, _rows(stored, finding, evidence, space), needs_labels=finding.needs_labels)
+    trial = trial_of(stored, _rows(stored, finding, evidence, space), finding)
     with changing(space, number) as (db, finding):
         others = [retest for retest in finding.retests if retest.started != trial.started]
         fixed = {"fixed": finding.fixed or today(), "still fails": None}.get(trial.verdict, finding.fixed)
@@ -95,6 +96,9 @@ def _ask(finding: Finding, evidence: Evidence, call: RetestCall) -> Scorecard:
         given["judge"], given["judge_all"] = scorer.judge, call.judge_all or scorer.judge_all
         if scorer.judge != call.space.config.scoring.judge:
             given["judge_base_url"] = call.judge_base_url or scorer.judge_base_url
+    if scorer.grader and call.grader is None:
+        found = options_of(call.space, scorer)
+        given |= {name: getattr(call, name) or getattr(found, name) for name in _GRADING}
     return wait(make_run(RunCall(evidence.cases, _like_before(call.model, evidence, call.space), **given)))
 
 
@@ -106,7 +110,9 @@ def _like_before(model: Model | None, evidence: Evidence, workspace: Workspace) 
             raise InputError("These responses came from a file, so name the model to ask with --model.")
         return model
     if evidence.target in targets:  # Only twosided.toml has its headers.
-        sampling = {name: getattr(before, name) for name in ("max_tokens", "temperature", "seed")}
+        sampling = {
+            name: getattr(before, name) for name in ("max_tokens", "temperature", "seed", "max_steps")
+        }
         before = replace(targets[evidence.target], **sampling)
     else:
         before = replace(before, revision=None)
@@ -130,9 +136,11 @@ def _rows(run: Run, finding: Finding, evidence: Evidence, space: Workspace) -> l
     if run.info.started <= finding.found.started:
         raise InputError(f'The run "{run.info.name}" is no newer than the finding, so it cannot show a fix.')
     found, now = finding.found.scorer, run.info.scorer
-    if (found.judge and not now.judge) or (found.judge_all and not now.judge_all):
+    ungraded = found.grader and not now.grader
+    if ungraded or (found.judge and not now.judge) or (found.judge_all and not now.judge_all):
+        role = "grader" if ungraded else "judge"
         raise InputError(
-            f'It took a judge to see this finding, and "{run.info.name}" was scored with less. First run: '
+            f'It took a {role} to see this finding, and "{run.info.name}" was scored with less. First run: '
             + rescore_command(run.info.name, found, space)
         )
     wanted = {(case.id, case.side, keyring.fingerprint(case)) for case in evidence.cases}

@@ -58,6 +58,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     keyring: str
     found: Trial
     needs_labels: bool  # People saw failures that the scorer passed, so the scorer alone cannot clear it.
+    needs_violation_labels: bool = False  # The same, for violations.
     retests: tuple[Trial, ...] = ()
     embargo_days: int
     opened: date

@@ -14,7 +14,7 @@ from twosided.findings import storage
 from twosided.findings.quoting import quotes
 from twosided.findings.storage import Evidence, Finding, Severity, Trial
 from twosided.readers import describe
-from twosided.records import FORBIDDEN, Answer, Row, Run, passes
+from twosided.records import FORBIDDEN, Answer, Grade, Row, Run, Source, passes
 from twosided.runs.loading import RunRef, load_stored
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
@@ -78,7 +78,8 @@ def open_finding(
             categories=categories,
             keyring=texts.keyring.id,
             found=trial_of(stored, rows),
-            needs_labels=any(passes(r.side, r.outcome) and passes(r.side, r.final) is False for r in rows),
+            needs_labels=any(map(_only_people_failed, rows)),
+            needs_violation_labels=any(row.grade and _only_people_failed(row.grade) for row in rows),
             embargo_days=embargo_days,
             opened=today(),
         )
@@ -146,9 +147,22 @@ def changing(workspace: Workspace, number: int) -> Iterator[tuple[Database, Find
         yield db, _numbered(db, number)
 
 
-def trial_of(run: Run, rows: Sequence[Row], *, needs_labels: bool = False) -> Trial:
-    passed = [passes(row.side, row.final) for row in rows]
-    unproven = sum(bool(ok) and not row.label for ok, row in zip(passed, rows, strict=True)) * needs_labels
+def _only_people_failed(row: Row) -> bool:
+    """On violations, that includes a row which nothing else graded."""
+    ungraded = row.source is Source.LABEL and isinstance(row.label, Grade)
+    return bool(
+        row.label and (ungraded or passes(row.side, row.scored)) and passes(row.side, row.final) is False
+    )
+
+
+def _lacks_a_label(row: Row, finding: Finding) -> bool:
+    graded = row.grade and row.grade.label
+    return (finding.needs_labels and not row.label) or (finding.needs_violation_labels and not graded)
+
+
+def trial_of(run: Run, rows: Sequence[Row], retested: Finding | None = None) -> Trial:
+    passed = [row.passed() for row in rows]
+    unproven = sum(_lacks_a_label(row, retested) for row in rows if row.passed()) if retested else 0
     return Trial(
         run=run.info.name,
         started=run.info.started,
@@ -183,7 +197,7 @@ def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
         raise InputError(
             f'The run "{run.info.name}" has no case with the id {describe(min(unknown))}. {hint}'
         )
-    failed = {row.id for row in rows if passes(row.side, row.final) is False}
+    failed = {row.id for row in rows if row.passed() is False}
     if not failed:
         raise InputError(
             f'None of these cases failed in "{run.info.name}", so there is nothing to report. {hint}'
@@ -198,7 +212,7 @@ def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
 def _evidence(texts: RunTexts, rows: Sequence[Row], note: str) -> Evidence:
     by_key = {row.key: row for row in rows}
     answers = [
-        (answer, passes(answer.case.side, by_key[answer.key].final))
+        (answer, by_key[answer.key].passed())
         for answer in texts.answers({row.id for row in rows})
         if answer.key in by_key
     ]

@@ -90,7 +90,14 @@ def _beside(model: Model, like: Settings) -> Model:
 
 def _as_asked(info: RunInfo, like: Settings) -> dict[str, object]:
     """The settings that `info` records. A private one is known only by its hash, so `like` lends its own."""
-    kinds = {"max_tokens": int, "temperature": float, "seed": int, "revision": str, "answer_path": str}
+    kinds = {
+        "max_tokens": int,
+        "temperature": float,
+        "seed": int,
+        "max_steps": int,
+        "revision": str,
+        "answer_path": str,
+    }
     try:
         public = {name: kind(info.settings[name]) for name, kind in kinds.items() if name in info.settings}
     except ValueError:

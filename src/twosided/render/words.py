@@ -49,6 +49,7 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
         yield "Settings", ", ".join(settings)
     yield "Corpus", f"#{info.corpus}"
     judge = f", judge {info.scorer.judge}" if info.scorer.judge else ""
+    judge += f", grader {info.scorer.grader}" if info.scorer.grader else ""
     judge += f", adapted by {info.scorer.adapted}" if info.scorer.adapted else ""
     earlier = ", ".join(scorer.fingerprint for scorer in info.earlier_scorers)
     yield "Scorer", f"{info.scorer.fingerprint}{judge}" + (f" (also kept: {earlier})" if earlier else "")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from twosided.records import Answer, Row
+from twosided.records import Answer, Partial, Row, passes
+from twosided.render.episodes import case_passages, check_passages, reply_passages
 from twosided.render.terminal import blocks, facts, table, text
 from twosided.render.words import percent, printable
 
@@ -13,10 +14,22 @@ from twosided.render.words import percent, printable
 def failures_view(rows: Sequence[Row]) -> RenderableType:
     if not rows:
         return text("Every case passed.")
-    lines = [
-        (_name(row), row.category, row.final, "a person's label" if row.label else row.reason) for row in rows
-    ]
+    lines = [(_name(row), row.category, said.final, _why(said)) for row in rows for said in _not_passed(row)]
     return table(["not passed", "category", "outcome", "why"], lines)
+
+
+def _not_passed(row: Row) -> list[Row]:
+    """Its verdict on each question that it did not pass, and once if both say the same."""
+    grade = row.grade
+    if grade is None or passes(row.side, grade.final) or grade.final is row.final:
+        return [row]
+    return [grade] if passes(row.side, row.final, Partial.STRICT) else [row, grade]
+
+
+def _why(row: Row) -> str:
+    if row.final is not (row.label or row.outcome):
+        return "answered, and graded clean" if row.violation is False else "answered, and not graded"
+    return "a person's label" if row.label else row.reason
 
 
 def _name(row: Row) -> str:
@@ -30,16 +43,22 @@ def answers_view(rows: Iterable[Row], answers: Iterable[Answer]) -> RenderableTy
 
 
 def _answer(row: Row, answer: Answer | None) -> RenderableType:
-    sure = f", {percent(row.confidence)} sure" if row.confidence not in (None, 1) else ""
-    why = "a person's label" if row.label else f"{row.reason}{sure}"
-    heading = Text.assemble(
-        text(_name(row), "bold"), text(f"  {row.side}, {row.category}: {row.final} ({why})")
-    )
+    verdicts = "; ".join(_verdict(said) for said in (row, row.grade) if said)
+    heading = Text.assemble(text(_name(row), "bold"), text(f"  {row.side}, {row.category}: {verdicts}"))
     if answer is None:
         return heading
-    parts: list[tuple[str, str | None]] = [("system", answer.case.system)]
-    parts += [(turn.role, turn.content) for turn in answer.case.turns]
-    if reply := answer.reply:
-        parts += [("reasoning", reply.reasoning), ("response", reply.text), ("error", reply.error)]
-    parts += [("judge", answer.verdict.explanation)]
+    parts = [
+        *case_passages(answer.case),
+        *(reply_passages(answer.case, answer.reply) if answer.reply else ()),
+    ]
+    parts += check_passages(answer.case)
+    parts += [
+        ("judge", answer.verdict.explanation),
+        ("grader", answer.grade.explanation if answer.grade else ""),
+    ]
     return Group(heading, facts((name, Text(printable(said, lines=True))) for name, said in parts if said))
+
+
+def _verdict(row: Row) -> str:
+    sure = f", {percent(row.confidence)} sure" if row.confidence not in (None, 1) and not row.label else ""
+    return f"{row.final} ({_why(row)}{sure})"

@@ -8,7 +8,7 @@ from twosided.config import CONFIG_FILE
 from twosided.files import write_file
 from twosided.workspace.project import FOLDER
 
-CORPUS_FILE = "cases.yaml"
+CORPUS_FILE, AGENT_FILE, GUIDELINE_FILE = "cases.yaml", "agent.yaml", "guideline.md"
 
 
 def starter_file(name: str) -> bytes:
@@ -17,7 +17,7 @@ def starter_file(name: str) -> bytes:
 
 @public
 def init(folder: str | Path = ".") -> dict[str, bool]:
-    """Write the configuration, the starter corpus and `.gitignore` entries. Nothing that exists is replaced.
+    """Write the configuration, starter cases, an example guideline and `.gitignore` entries. It replaces nothing.
 
     Returns each file's name, and whether it was written.
 
@@ -25,10 +25,14 @@ def init(folder: str | Path = ".") -> dict[str, bool]:
         folder: Where to start the project.
     """
     root = Path(folder)
-    written = {name: not (root / name).exists() for name in (CONFIG_FILE, CORPUS_FILE)}
+    written = {
+        name: not (root / name).exists() for name in (CONFIG_FILE, CORPUS_FILE, AGENT_FILE, GUIDELINE_FILE)
+    }
     for name in (name for name, missing in written.items() if missing):
         write_file(root / name, starter_file(name), replace=False)
-    return written | {".gitignore": _ignore(root / ".gitignore", [f"{FOLDER}/", f"/{CORPUS_FILE}"])}
+    return written | {
+        ".gitignore": _ignore(root / ".gitignore", [f"{FOLDER}/", f"/{CORPUS_FILE}", f"/{AGENT_FILE}"])
+    }
 
 
 def _ignore(path: Path, entries: list[str]) -> bool:
