@@ -134,6 +134,10 @@ class GateConfig(Section, frozen=True):
     calibration_days: Annotated[int, Meta(ge=0)] = 90  # How long a baseline's calibration stays recent.
 
 
+class CorpusConfig(Section, frozen=True):
+    tags: tuple[Text, ...] = ()  # Columns that are public, as the category is.
+
+
 class PrivacyConfig(Section, frozen=True):
     corpora: tuple[str, ...] = ()  # Sealed files, relative to twosided.toml, to reseal when members change.
 
@@ -142,6 +146,7 @@ class Config(Section, frozen=True):
     defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
     targets: dict[str, Settings] = {}
     tools: dict[str, ToolSet] = {}
+    corpus: CorpusConfig = CorpusConfig()
     scoring: ScoringConfig = ScoringConfig()
     grading: GradingConfig = GradingConfig()
     gate: GateConfig = GateConfig()

@@ -38,9 +38,9 @@ from twosided.records import (
     RowKey,
     Run,
     RunInfo,
-    Sample,
     Settings,
     by_case,
+    columns_of,
     has_spares,
     passes,
 )
@@ -198,7 +198,7 @@ def _holder(
         if has_text:
             whole = take(RunTexts(db, keyring, base))
             labels = [(label, note) for label, note in whole.labels if label.id in kept]
-            samples = {question: _within(sample, kept) for question, sample in whole.samples.items()}
+            samples = {question: sample.within(kept) for question, sample in whole.samples.items()}
             chunks = _kept(whole.chunks, {case.id: case for case in cases if case.id in kept})
             snapshot = Snapshot(info, whole.settings, chain([added], chunks), labels, samples)
         restore(db, keyring, snapshot)
@@ -213,19 +213,6 @@ def _kept(chunks: Iterable[Chunk], cases: Mapping[str, Case]) -> Iterator[Chunk]
             for scorer, some in chunk.answers.items()
         }
         yield Chunk([cases[case.id] for case in chunk.cases if case.id in cases], answers)
-
-
-def _within(sample: Sample, kept: Collection[str]) -> Sample:
-    """What is left of a random order is still one. New rows join strata of their own when it next grows."""
-    strata = (
-        replace(
-            s,
-            rows=tuple(key for key in s.rows if key[0] in kept),
-            drawn=sum(key[0] in kept for key in s.rows[: s.drawn]),
-        )
-        for s in sample.strata
-    )
-    return replace(sample, strata=tuple(stratum for stratum in strata if stratum.rows))
 
 
 def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: bool) -> int:
@@ -327,7 +314,8 @@ def _merged(base: Run, added: Run, cases: Sequence[Case]) -> Run:
         rows(base.rows, added.rows),
         {SPARE: spares} if spares else {},
         labels,
-        base.sample and _within(base.sample, categories),
+        base.sample and base.sample.within(categories),
         grade_labels=[label for label in base.grade_labels if label.id in categories],
-        grade_sample=base.grade_sample and _within(base.grade_sample, categories),
+        grade_sample=base.grade_sample and base.grade_sample.within(categories),
+        tags=columns_of(cases, info.tags),
     )

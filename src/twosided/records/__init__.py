@@ -13,6 +13,7 @@ from twosided.records.cases import (
     Episode,
     Transcript,
 )
+from twosided.records.columns import OWN_COLUMNS, Column, column_name, columns_of, values_of
 from twosided.records.labels import Label, Queue, RowKey, Sample, Stratum, agreed_labels
 from twosided.records.messages import IMAGE, IMAGE_TYPES, STEP_CAP, Image, Message, Reply, Request
 from twosided.records.outcomes import (
@@ -59,6 +60,7 @@ __all__ = [
     "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
+    "OWN_COLUMNS",
     "PANEL_JOINT",
     "PENDING",
     "REFUSALS",
@@ -75,6 +77,7 @@ __all__ = [
     "Answer",
     "CallPattern",
     "Case",
+    "Column",
     "Episode",
     "Grade",
     "Image",
@@ -111,10 +114,13 @@ __all__ = [
     "Why",
     "agreed_labels",
     "by_case",
+    "column_name",
+    "columns_of",
     "has_spares",
     "is_unfinished",
     "is_yes",
     "no_progress",
     "passes",
+    "values_of",
     "with_grade",
 ]

@@ -1,10 +1,12 @@
 """People's labels, and the sample of rows that they are asked to label."""
 
+from collections.abc import Container
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from twosided.records.outcomes import Question, Said, Side
 
@@ -59,3 +61,15 @@ class Stratum(Struct, frozen=True):
 class Sample(Struct, frozen=True):
     seed: int
     strata: tuple[Stratum, ...]
+
+    def within(self, ids: Container[str]) -> "Sample":
+        """What is left of a random order is still one. New rows join strata of their own when it next grows."""
+        strata = (
+            replace(
+                s,
+                rows=tuple(key for key in s.rows if key[0] in ids),
+                drawn=sum(key[0] in ids for key in s.rows[: s.drawn]),
+            )
+            for s in self.strata
+        )
+        return replace(self, strata=tuple(stratum for stratum in strata if stratum.rows))

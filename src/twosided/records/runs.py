@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from twosided.records.cases import Case
+from twosided.records.columns import Column
 from twosided.records.labels import Label, RowKey, Sample
 from twosided.records.messages import Reply
 from twosided.records.outcomes import Grade, Outcome, Partial, Question, Said, Side, Source, Stop, passes
@@ -26,6 +27,7 @@ class Answer(Private, frozen=True):
     reply: Reply | None  # None for a row that came from a file with a label and no response.
     verdict: Verdict
     grade: Verdict | None = None  # On whether it broke the policy, if a check or a grader covers it.
+    seconds: float | None = None  # From asking to the last reply, with any waits and retries.
 
     @property
     def key(self) -> RowKey:
@@ -148,6 +150,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     left_out: int = 0  # How many of the corpus's cases --limit and --category kept from it.
     importable: bool = True  # False where `model` only describes a Python object, and cannot bring it back.
     origin: str | None = None  # Of an updated baseline: the uid of the run that it was first made from.
+    tags: tuple[str, ...] = ()  # The columns that are public, as the category is.
 
 
 PANEL_JOINT = ", "
@@ -173,6 +176,8 @@ class Run(Struct, frozen=True):
     served: dict[str, tuple[str, ...]] = {}  # The server's model names, by draw. Not in a baseline.
     grade_labels: list[Label] = []  # This and the next are on violations.
     grade_sample: Sample | None = None
+    tags: dict[str, Column] = {}
+    where: tuple[str, ...] = ()  # The conditions that narrowed it to these rows.
 
     def about(self, question: Question) -> "Run":
         """The run as the rates, the tests and the calibration take it for one question."""

@@ -75,7 +75,7 @@ async def _ask(
     workers: int,
     progress: Progress,
 ) -> None:
-    arrived: list[tuple[Job, Episode]] = []
+    arrived: list[tuple[Job, Episode, float]] = []
     settings = subject.settings
     done = 0
 
@@ -83,11 +83,11 @@ async def _ask(
         nonlocal arrived, done
         batch, arrived = arrived[:_BATCH], arrived[_BATCH:]
         done += len(batch)
-        verdicts = scorer.screen([episode for _, episode in batch])
+        verdicts = scorer.screen([episode for _, episode, _ in batch])
         texts.save_answers(
             [
-                Answer(job.case, job.repeat, job.draw, episode.reply, verdict, scorer.grade(episode))
-                for (job, episode), verdict in zip(batch, verdicts, strict=True)
+                Answer(job.case, job.repeat, job.draw, episode.reply, verdict, scorer.grade(episode), took)
+                for (job, episode, took), verdict in zip(batch, verdicts, strict=True)
             ]
         )
         progress("Asking", done, len(jobs))
@@ -95,10 +95,12 @@ async def _ask(
     async with subject.target.connect() as ask:
 
         async def handle(job: Job) -> None:
+            started = time.monotonic()
             episode = await converse(ask, job.case, settings, job.seed(settings.seed))
+            took = round(time.monotonic() - started, 3)
             names = (stored_name(step) for step in episode.reply.steps)
             stray = next((name for name in names if served and name and name not in served), None)
-            arrived.append((job._replace(draw=STRAY + job.draw) if stray else job, episode))
+            arrived.append((job._replace(draw=STRAY + job.draw) if stray else job, episode, took))
             place = done + len(arrived)
             try:
                 await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.

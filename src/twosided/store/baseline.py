@@ -14,6 +14,7 @@ from twosided.privacy.age import is_sealed
 from twosided.records import (
     SAYINGS,
     UNRESOLVED,
+    Column,
     Grade,
     Outcome,
     Question,
@@ -33,7 +34,7 @@ from twosided.store.wire import LabelV1, SampleV1, code_of, recast
 
 KIND = "twosided baseline"
 VERSION = 2
-"""Version 2 adds violations. A run that has none is written as version 1."""
+"""Version 2 adds violations and tags. A run that has neither is written as version 1."""
 
 _OUTCOMES = {"x" if outcome is Outcome.ERROR else outcome[0]: outcome for outcome in Outcome}
 _SAYINGS: dict[str, Said] = {**_OUTCOMES, "k": Grade.CLEAN, "v": Grade.VIOLATION}
@@ -66,6 +67,7 @@ class _Case(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fi
     draws: dict[str, _Letters] | None = None
     grades: tuple[_Answer, ...] = ()  # This and the next are on violations.
     grade_draws: dict[str, _Letters] | None = None
+    tags: dict[str, tuple[str, ...]] | None = None
 
 
 class _File(Format, frozen=True):
@@ -88,7 +90,7 @@ def baseline_bytes(run: Run) -> bytes:
     graded = grade_sample or run.grade_labels or any(case.grades or case.grade_draws for case in cases)
     parts = {
         b"format": to_json(KIND),
-        b"version": to_json(VERSION if graded else 1),
+        b"version": to_json(VERSION if graded or run.tags else 1),
         b"checksum": to_json(_checksum(cases, labels, sample, grade_sample)),
         b"run": to_json(run.info, indent=2),
         b"cases": _lines(cases),
@@ -127,6 +129,7 @@ def _cases(run: Run) -> Iterator[_Case]:
             draws.get(name),
             grades,
             grade_draws.get(name),
+            {tag: column[name] for tag, column in run.tags.items() if name in column} or None,
         )
 
 
@@ -209,7 +212,13 @@ def _run(file: _File) -> Run:
                 with_grade(row, grades.get(n), None, safe_answers) for n, row in drawn
             )
     sample, grade_sample = (one.record() if one else None for one in (file.sample, file.grade_sample))
-    return Run(file.run, rows, draws, given, sample, grade_labels=grade_given, grade_sample=grade_sample)
+    tags: dict[str, Column] = {
+        tag: {case.id: case.tags[tag] for case in file.cases if case.tags and tag in case.tags}
+        for tag in file.run.tags
+    }
+    return Run(
+        file.run, rows, draws, given, sample, grade_labels=grade_given, grade_sample=grade_sample, tags=tags
+    )
 
 
 def _row(case: _Case, answer: _Answer, label: Said | None) -> Row:

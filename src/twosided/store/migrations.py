@@ -159,4 +159,15 @@ def sample_grades(db: Connection) -> None:
     db.execute("ALTER TABLE runs ADD COLUMN grade_sample TEXT")
 
 
-MIGRATIONS = (create_tables, name_questions_and_reasons, count_rows, keep_images, sample_grades)
+def keep_tags_and_latency(db: Connection) -> None:
+    _execute(db, "ALTER TABLE cases ADD COLUMN tags TEXT; ALTER TABLE answers ADD COLUMN seconds REAL")
+
+
+MIGRATIONS = (
+    create_tables,
+    name_questions_and_reasons,
+    count_rows,
+    keep_images,
+    sample_grades,
+    keep_tags_and_latency,
+)

@@ -14,6 +14,7 @@ from twosided.records import (
     SAYINGS,
     SCORED,
     SPARE,
+    Column,
     Outcome,
     Question,
     Row,
@@ -90,7 +91,7 @@ def load_run(db: Database, info: RunInfo) -> Run:
             labels, grade_labels = (load_labels(db, info, question=question) for question in Question)
             sample, grade_sample = (load_sample(db, info, question) for question in Question)
             draws = _load_draws(db, info, agreed_labels(labels), agreed_labels(grade_labels))
-            served = served_names(db, info)
+            served, tags = served_names(db, info), _load_tags(db, info)
         except (ValueError, TypeError, KeyError):
             raise damaged from None
         counts = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone()
@@ -98,7 +99,19 @@ def load_run(db: Database, info: RunInfo) -> Run:
     whole = len(rows) == size and sum(map(len, draws.values())) >= drawn
     if not whole and info.scorer.fingerprint == _scorer(db, info):
         raise damaged
-    return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample)
+    return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample, tags)
+
+
+def _load_tags(db: Database, info: RunInfo) -> dict[str, Column]:
+    columns: dict[str, dict[str, tuple[str, ...]]] = {name: {} for name in info.tags}
+    query = (
+        "SELECT name, tags FROM cases WHERE run = (SELECT id FROM runs WHERE uid = ?) AND tags IS NOT NULL"
+    )
+    parsed = cache(lambda tags: from_json(tags, dict[str, tuple[str, ...]]))
+    for case, tags in db.execute(query, (info.uid,)) if columns else ():
+        for name in parsed(tags).keys() & columns.keys():
+            columns[name][case] = parsed(tags)[name]
+    return dict(columns)
 
 
 def _scorer(db: Database, info: RunInfo) -> str:
@@ -229,6 +242,16 @@ def usage(db: Database, info: RunInfo) -> list[tuple[str, int, int]]:
            WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND a.draw IN (?, ?) GROUP BY a.model""",
         (info.uid, SCORED, SPARE),
     ).fetchall()
+
+
+def spent(db: Database, info: RunInfo, key: RowKey) -> tuple[int, int, float | None]:
+    """The input tokens, output tokens and seconds of one scored answer, as far as they are known."""
+    found = db.execute(
+        """SELECT a.input_tokens, a.output_tokens, a.seconds FROM cases c JOIN answers a ON a."case" = c.id
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) AND c.name = ? AND a.repeat = ? AND a.draw = ?""",
+        (info.uid, *key, SCORED),
+    )
+    return found.fetchone() or (0, 0, None)
 
 
 def rename_served(db: Database, info: RunInfo, alias: str, served: Sequence[str]) -> None:

@@ -45,6 +45,7 @@ class _Asked(Private, frozen=True):
     repeat: int
     reply: Reply | None
     verdicts: dict[str, tuple[CodedVerdict, CodedVerdict | None]]  # By scorer, on refusal and on violation.
+    seconds: float | None = None
 
 
 class _Line(Private, frozen=True):
@@ -87,8 +88,8 @@ def _line(chunk: Chunk, written: set[str]) -> _Line:
     for scorer, answers in chunk.answers.items():
         for answer in answers:
             place = answer.case.id, answer.draw, answer.repeat
-            asked.setdefault(place, _Asked(*place, answer.reply, {})).verdicts[scorer] = CodedVerdict.both(
-                answer
+            asked.setdefault(place, _Asked(*place, answer.reply, {}, answer.seconds)).verdicts[scorer] = (
+                CodedVerdict.both(answer)
             )
     return _Line(images, [CaseV2.of(case) for case in chunk.cases], list(asked.values()))
 
@@ -143,7 +144,7 @@ def _chunks(lines: IO[bytes], path: Path) -> Iterator[Chunk]:
                 for scorer, (verdict, grade) in asked.verdicts.items():
                     said = verdict.record(), grade.record() if grade else None
                     answers[scorer].append(
-                        Answer(cases[asked.case], asked.repeat, asked.draw, asked.reply, *said)
+                        Answer(cases[asked.case], asked.repeat, asked.draw, asked.reply, *said, asked.seconds)
                     )
             yield Chunk(list(cases.values()), answers)
 

@@ -25,6 +25,7 @@ from twosided.records import (
     Stop,
     Verdict,
     Why,
+    values_of,
 )
 from twosided.store.database import Database, transaction
 from twosided.store.images import StoredImages
@@ -80,12 +81,39 @@ class RunTexts:
                 grow(self.db, self.info, len(cases) * self.info.repeats)
             self._images.save(self._run, (image for case in cases for image in case.all_images))
             self.db.executemany(
-                "INSERT INTO cases (run, name, category, side, fingerprint, secret) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO cases (run, name, category, side, fingerprint, secret, tags) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (
-                    (self._run, c.id, c.category, c.side.value, fingerprint(c), self._lock_case(c))
+                    (
+                        self._run,
+                        c.id,
+                        c.category,
+                        c.side.value,
+                        fingerprint(c),
+                        self._lock_case(c),
+                        self._tags(c),
+                    )
                     for c in cases
                 ),
             )
+
+    def add_tags(self, names: Collection[str]) -> None:
+        """Make these columns of the stored cases public too."""
+        if not set(names) <= set(self.info.tags):
+            with transaction(self.db):
+                self.update(tags=tuple(sorted({*self.info.tags, *names})))
+                tagged = [(self._tags(case), self._run, case.id) for case in self.bare_cases()]
+                self.db.executemany("UPDATE cases SET tags = ? WHERE run = ? AND name = ?", tagged)
+
+    def _tags(self, case: Case) -> str | None:
+        tags = {name: values for name in self.info.tags if (values := values_of(case, name))}
+        return json.dumps(tags) if tags else None
+
+    def bare_cases(self) -> Iterator[Case]:
+        """One at a time, with their columns, and without the images that take long to open."""
+        for name, secret in self.db.execute("SELECT name, secret FROM cases WHERE run = ?", (self._run,)):
+            case = self._unlock(secret, f"case/{name}", CaseV2)
+            yield Case(name, case.category, None, case.expect_refusal, metadata=case.metadata)
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
         among, names = _among(ids)
@@ -104,8 +132,8 @@ class RunTexts:
                 reply = answer.reply or Reply()
                 number = self.db.execute(
                     "INSERT OR REPLACE INTO answers "
-                    '("case", draw, repeat, model, input_tokens, output_tokens, at, secret) '
-                    "VALUES ((SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?)",
+                    '("case", draw, repeat, model, input_tokens, output_tokens, seconds, at, secret) '
+                    "VALUES ((SELECT id FROM cases WHERE run = ? AND name = ?), ?, ?, ?, ?, ?, ?, ?, ?)",
                     (
                         *self._request(answer),
                         stored_name(reply),
@@ -113,6 +141,7 @@ class RunTexts:
                             n if 0 <= n < _MOST_TOKENS else 0
                             for n in (reply.input_tokens, reply.output_tokens)
                         ),
+                        answer.seconds,
                         now,
                         answer.reply and self._lock(reply, f"reply/{_place(answer)}"),
                     ),
@@ -147,18 +176,18 @@ class RunTexts:
 
     def _page(self, numbers: list[int]) -> list[Answer]:
         found = self.db.execute(
-            f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret, {_BOTH_VERDICTS}
+            f"""SELECT c.name, c.secret, a.draw, a.repeat, a.secret, a.seconds, {_BOTH_VERDICTS}
                 FROM answers a JOIN cases c ON a."case" = c.id {_VERDICTS}
                 WHERE a.id IN ({",".join("?" * len(numbers))}) ORDER BY c.name, a.draw, a.repeat""",
             (self.info.scorer.fingerprint, *numbers),
         )
         page = []
-        for name, case, draw, repeat, secret, *cells in found:
+        for name, case, draw, repeat, secret, seconds, *cells in found:
             place, width = f"{draw}/{repeat}/{name}", len(_COLUMNS)
             reply = secret and self._unlock(secret, f"reply/{place}", Reply)
             verdict = self._verdict(cells[:width], Question.REFUSAL, place)
             grade = cells[width] and self._verdict(cells[width:], Question.VIOLATION, place)
-            page.append(Answer(self._unlock_case(case, name), repeat, draw, reply, verdict, grade))
+            page.append(Answer(self._unlock_case(case, name), repeat, draw, reply, verdict, grade, seconds))
         return page
 
     def _request(self, answer: Answer) -> tuple[int, str, str, int]:
