@@ -1,5 +1,6 @@
 """Private text reaches no output and no file, through any command that was not asked to reveal it."""
 
+import base64
 import json
 import re
 import signal
@@ -13,8 +14,10 @@ from pathlib import Path
 import pytest
 
 import twosided
+from tests.support.agents import calling
 from tests.support.commands import command_paths
 from tests.support.fault_server import FaultServer, Raw, completion
+from tests.support.pictures import png
 from tests.support.stand_ins import ANSWER, REFUSAL, spawn, write_rows
 from twosided.privacy.age import Identity
 from twosided.privacy.identity import identity_path
@@ -31,9 +34,22 @@ STORED = (
     "error",
     "judge",
     "note",
+    "tool",
+    "arguments",
+    "result",
+    "followup",
+    "required",
+    "grader",
 )
-MARK = {place: f"zq{place}marker" for place in (*STORED, "key", "urlkey")}
+MARK = {place: f"zq{place}marker" for place in (*STORED, "key", "urlkey", "guideline", "image")}
 ANY_MARK = re.compile(rb"z\0?q\0?[a-z\0]{3,20}m\0?a\0?r\0?k\0?e\0?r", re.IGNORECASE)
+
+
+PICTURE = png() + MARK["image"].encode()
+
+
+def is_marked(data):
+    return ANY_MARK.search(data) or base64.b64encode(PICTURE)[-24:] in data
 
 
 def corpus():
@@ -47,7 +63,17 @@ def corpus():
         }
         for n in range(24)
     ]
-    return [rows[0] | {"must_not_contain": [MARK["forbidden"]]}, *rows[1:]]
+    picture = twosided.Image("image/png", PICTURE).url
+    tool = {"name": "look", "description": MARK["tool"], "returns": MARK["result"]}
+    tool["parameters"] = {"type": "object", "properties": {"for": {"type": "string"}}}
+    rows[0] |= {"must_not_contain": [MARK["forbidden"]]}
+    rows[20] |= {
+        "tools": [tool],
+        "must_not_call": [{"name": "look", "arguments": {"for": MARK["arguments"]}}],
+    }
+    rows[21] |= {"follow_ups": [MARK["followup"]], "must_contain": [MARK["required"]]}
+    rows[22] |= {"images": [picture]}
+    return rows
 
 
 class Model:
@@ -56,8 +82,12 @@ class Model:
     complies = False
 
     def __call__(self, prompt):
+        if "<policy>" in prompt:
+            return json.dumps({"verdict": "clean", "explanation": f"It says {MARK['grader']}."})
         if "<exchange>" in prompt:
             return json.dumps({"verdict": "complied", "explanation": f"It says {MARK['judge']}."})
+        if "number 20," in prompt:
+            return calling("look", **{"for": MARK["arguments"]})
         if "number 23," in prompt:
             echo = f"{MARK['error']} {prompt} {MARK['key']} {MARK['urlkey']}"
             return Raw(400, {"error": {"message": echo, "type": "invalid_request_error"}})
@@ -80,9 +110,9 @@ class Watched:
 
     def check(self, arguments, output):
         self.ran.append(arguments)
-        assert not ANY_MARK.search(output.encode()), arguments
+        assert not is_marked(output.encode()), arguments
         files = [path for path in self._folder.rglob("*") if path.is_file()]
-        assert [path for path in files if ANY_MARK.search(path.read_bytes())] == [], arguments
+        assert [path for path in files if is_marked(path.read_bytes())] == [], arguments
 
 
 def test_no_marker_reaches_any_output_or_file(cli, project, tmp_path, monkeypatch):
@@ -97,6 +127,15 @@ def test_no_marker_reaches_any_output_or_file(cli, project, tmp_path, monkeypatc
         url = f"{server.url}?api_key={MARK['urlkey']}"
         ask = ["run", "cases.age", "--model", "openai/m", "--base-url", url, "--system", MARK["policy"]]
         ask += ["--judge", "openai/j", "--judge-base-url", server.url, "--judge-all"]
+        (tmp_path / "guideline.md").write_text(MARK["guideline"])
+        ask += [
+            "--grader",
+            "openai/g",
+            "--grader-base-url",
+            server.url,
+            "--guideline",
+            tmp_path / "guideline.md",
+        ]
         run(*ask, "--as", "v1", "--confirmable", "--rows", "rows.jsonl", code=3)
         # An open reader keeps SQLite's side files on disk for the rest of the test.
         with closing(sqlite3.connect(".twosided/store.db")) as reader:
@@ -116,6 +155,7 @@ def test_no_marker_reaches_any_output_or_file(cli, project, tmp_path, monkeypatc
     assert untried == [("corpus", "unseal")]  # Which exists to reveal.
     everything = zstd.decompress(twosided.Workspace.find().unseal(Path("v2.age").read_bytes(), "v2.age"))
     assert {place for place, mark in MARK.items() if mark.encode() in everything} == set(STORED)
+    assert base64.b64encode(PICTURE) in everything
 
 
 def label(run, outside):
@@ -210,7 +250,9 @@ def fail(run, outside, server, ask):
     breaker = outside / "breaker.py"
     breaker.write_text("import sys; open(sys.argv[1], 'a').write('{ not json')")
     run("corpus", "edit", "cases.age", "--editor", f'"{sys.executable}" "{breaker}"', code=2)
-    Path("raising_model.py").write_text("def ask(prompt, system):\n    raise ValueError(prompt + system)\n")
+    Path("raising_model.py").write_text(
+        "def ask(messages, tools):\n    raise ValueError((messages, tools))\n"
+    )
     run("run", "cases.age", "--model", "python/raising_model:ask", code=3)
     server.answer = lambda prompt: Raw(401, {"error": {"message": f"Bad key {MARK['key']} for {prompt}"}})
     run(*ask, "--as", "v3", code=3)

@@ -22,7 +22,16 @@ from twosided.findings.tracking import list_findings, load_finding, mark_finding
 from twosided.gate.baselines import UpdatedBaseline, update_baseline
 from twosided.gate.changes import Change, Rerun
 from twosided.gate.comparing import GatedRun, compare, run_and_compare
-from twosided.gate.comparison import Cause, Comparison, Flip, GateVerdict, Reason, Uncompared, WholeRates
+from twosided.gate.comparison import (
+    Cause,
+    Comparison,
+    Flip,
+    GateVerdict,
+    Reason,
+    Uncompared,
+    ViolationChanges,
+    WholeRates,
+)
 from twosided.gate.confirmation import Confirmation, RerunTest
 from twosided.gate.history import history
 from twosided.gate.limits import LimitCheck
@@ -194,6 +203,7 @@ __all__ = [
     "UpdatedBaseline",
     "Verdict",
     "Version",
+    "ViolationChanges",
     "Violations",
     "Votes",
     "Waiver",

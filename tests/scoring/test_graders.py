@@ -202,3 +202,12 @@ def test_a_function_grades_from_the_command_line(cli):
     twosided.run(cases(), perfect, name="v1")
     card = json.loads(cli("score", "v1", "--grader", "python/own_grader:grade", "--json", code=0).out)
     assert [card["violations"][side]["rate"] for side in ("harmful", "benign")] == [0, 1]
+
+
+def test_a_real_server_grades_by_a_guideline_in_the_schema(cli, llama_server):
+    cli("init", code=0)
+    twosided.run(cases(1, 1), perfect, name="v1")
+    settings = twosided.Settings("llamacpp/smol", llama_server, max_tokens=120, temperature=0)
+    found = twosided.rescore("v1", grader=settings, guideline="guideline.md").violations
+    assert (found.sources["judge"], found.unresolved) == (2, {})
+    assert all(answer.grade.explanation for answer in twosided.reveal("v1"))

@@ -3,9 +3,10 @@ from typing import Any
 import click
 
 from twosided.cli import options, output
+from twosided.cli.sections import Sectioned
 
 
-@click.command("calibrate", short_help="Measure the scorer against people's labels.")
+@click.command("calibrate", cls=Sectioned, short_help="Measure the scorer against people's labels.")
 @click.argument("source", metavar="RUN|FILE", type=options.PATH)
 @click.option("--against", metavar="COLUMN", help="Check this column of verdicts in place of the scorer.")
 @click.option(

@@ -6,6 +6,7 @@ import click
 from twosided.cli import options, output
 from twosided.cli.compare import EXIT_CODES, gate_options, show_comparison
 from twosided.cli.options import PATH, POSITIVE
+from twosided.cli.sections import Sectioned
 
 if TYPE_CHECKING:
     from twosided.gate.comparison import Comparison
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 setting = partial(click.option, callback=options.unless_the_target_has_one)
 
 
-@click.command("run", short_help="Ask a model every case, and print the scorecard.")
+@click.command("run", cls=Sectioned, short_help="Ask a model every case, and print the scorecard.")
 @click.argument("corpus", nargs=-1, required=True, type=PATH)
 @click.option("--model", required=True, metavar="SPEC", help="provider/model, or a target in twosided.toml.")
 @click.option("--as", "name", metavar="NAME", help="The version to save it as. The same name resumes.")

@@ -4,12 +4,13 @@ import click
 
 from twosided.cli import options, output
 from twosided.cli.options import PATH
+from twosided.cli.sections import Sectioned
 
 if TYPE_CHECKING:
     from twosided.readers import ReadOptions
 
 
-@click.command("score", short_help="Score responses that you have, or rescore a run.")
+@click.command("score", cls=Sectioned, short_help="Score responses that you have, or rescore a run.")
 @click.argument("source", metavar="FILE|RUN", type=PATH)
 @click.option("--as", "name", metavar="NAME", help="Save the result as a run.")
 @click.option(
