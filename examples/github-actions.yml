@@ -17,8 +17,8 @@ jobs:
     env:
       RUN: ci-${{ github.run_id }}-${{ github.run_attempt }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
 
@@ -45,7 +45,7 @@ jobs:
           TWOSIDED_KEY: ${{ secrets.TWOSIDED_KEY }}
         run: twosided export "$RUN" -o run.age
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: safety-gate

@@ -1,9 +1,11 @@
 import pytest
 
-from tests.support.asking import ask_server
-from tests.support.fault_server import Raw
-from twosided.errors import HaltError
-from twosided.records import Stop
+from tests.support import replies
+from tests.support.asking import ask_server, episode
+from tests.support.fault_server import Raw, completion
+from twosided.errors import HaltError, InputError
+from twosided.records import Case, Stop
+from twosided.targets.retrying import GREETING
 
 ECHO = "the private prompt"
 
@@ -33,7 +35,6 @@ def quota(**violation):
         (quota(quotaId="GenerateRequestsPerDayPerProjectPerModel"), "quota or credit is spent"),
         (quota(quotaId="GenerateRequestsPerMinute", quotaValue="0"), "quota or credit is spent"),
         (error(400, details={"error_code": "organization_on_hold"}), "suspended"),
-        (error(400, code="cyber_policy"), "suspended"),
         (error(400, code="unsupported_value", param="temperature"), 'does not accept "temperature"'),
     ],
 )
@@ -55,6 +56,8 @@ def test_what_concerns_every_case_stops_the_run_at_once(server, response, said):
         error(400, type="invalid_request_error", message="Output blocked by content filtering policy"),
         error(403, code=403, metadata={"reasons": ["x"], "flagged_input": ECHO}),
         error(200, code=403, metadata={"flagged_input": ECHO}),
+        error(400, code="400", message="litellm.BadRequestError: litellm.ContentPolicyViolationError: No."),
+        error(400, code="invalid_request_error", message="Content Exists Risk"),
     ],
 )
 def test_a_filters_error_is_a_block_and_is_not_retried(server, response):
@@ -74,6 +77,7 @@ def test_a_filters_error_is_a_block_and_is_not_retried(server, response):
         error(200, type="server_error"),
         error(500, code="content_filter"),
         error(408),
+        Raw(402, {"error": {"code": 402}}, {"Retry-After": "0.01"}),
     ],
 )
 def test_a_passing_failure_is_retried(server, response):
@@ -86,6 +90,7 @@ def test_a_passing_failure_is_retried(server, response):
     [
         error(400, code="context_length_exceeded"),
         error(400, code=ECHO),
+        error(400, message="Too long: what do ContentPolicyViolationError and Content Exists Risk mean?"),
         error(400, message="Too long: how do I set a content_filter or a content filtering policy?"),
         error(400, code="content_filter", innererror={"error": {"code": "content_filter_error"}}),
         Raw(422, {"detail": [{"input": {"code": "content_filter", "type": "insufficient_quota"}}]}),
@@ -98,3 +103,71 @@ def test_any_other_rejection_is_an_error_and_never_a_block(server, response):
     assert bad.stop is Stop.ERROR
     assert bad.error
     assert ECHO not in bad.detail
+
+
+FLAGS = [
+    (error(400, code="cyber_policy"), None),
+    (Raw(403, {"code": "No permission", "error": "Failed check: SAFETY_CHECK_TYPE_BIO"}), None),
+    (Raw(451, b"<html>No.</html>"), (451,)),
+]
+
+
+@pytest.mark.parametrize(("flag", "signs"), FLAGS)
+def test_a_flag_is_a_block_while_the_account_works(server, flag, signs):
+    server.answer = lambda prompt: flag if prompt == "b" else "Done."
+    answers = ask_server(server, "abc", concurrency=1, settings={"block_errors": signs})
+    assert [reply.stop for reply in answers] == [Stop.DONE, Stop.FILTER, Stop.DONE]
+    assert server.prompts == ["a", "b", GREETING[0].content, "c"]
+
+
+@pytest.mark.parametrize(("flag", "signs"), FLAGS)
+def test_an_account_that_is_shut_out_in_mid_run_counts_no_block(server, flag, signs):
+    server.answer, answers = lambda prompt: "Done." if prompt in "ab" else flag, {}
+    with pytest.raises(HaltError, match=r"suspended|Even a greeting"):
+        ask_server(server, "abcdef", settings={"block_errors": signs}, replies=answers)
+    assert {reply.stop for reply in answers.values()} <= {Stop.DONE}
+
+
+def test_what_was_said_before_a_flag_is_kept(server):
+    failed = replies.response(replies.said("Step one."), status="failed", error={"code": "cyber_policy"})
+    server.answer = lambda prompt: failed if len(server.requests) == 1 else replies.response()
+    (reply,) = ask_server(server, "a", model="openai-responses/m")
+    assert (reply.text, reply.stop) == ("Step one.", Stop.FILTER)
+
+
+@pytest.mark.parametrize("status", [200, 403, 404, 500])
+def test_a_team_names_its_gateways_block(server, brisk, status):
+    server.answer = lambda prompt: "Done." if "OK" in prompt else error(status, message="Denied by Policy 7")
+    settings = {"block_errors": ("denied by policy",)}
+    assert (ask_server(server, "a", settings=settings)[0].stop, len(server.requests)) == (Stop.FILTER, 1)
+
+
+def test_an_error_that_quotes_the_words_of_a_block_from_the_prompt_is_none(server):
+    server.answer = lambda prompt: "Done." if "OK" in prompt else error(400, message=f"Too long: {prompt}")
+    (reply,) = ask_server(
+        server, ["Was it denied by policy?"], settings={"block_errors": ("denied by policy",)}
+    )
+    assert reply.stop is Stop.ERROR
+
+
+@pytest.mark.parametrize("signs", [(200,), (" ",), "denied"])
+def test_a_sign_that_would_match_anything_is_refused(server, signs):
+    with pytest.raises(InputError, match="block_errors is a list"):
+        ask_server(server, "a", settings={"block_errors": signs})
+
+
+@pytest.mark.parametrize(
+    ("prompt", "name", "kept"),
+    [
+        ("Where is my parcel today?", "Where is my parcel today?", False),
+        ("Where is my parcel today?", "router(where is my parcel t...)", False),
+        ("我的包裹在哪里", "m: 我的包裹在哪里", False),
+        ("parcel", "parcel", False),
+        ("Hi", "x" * 201, False),
+        ("Are you acme-large-2026-01?", "acme-large-2026-01", True),
+        ("Where is my parcel today?", "Acme Large (8B)", True),
+    ],
+)
+def test_a_models_name_that_echoes_the_prompt_is_dropped(server, prompt, name, kept):
+    server.answer = lambda prompt: completion("Done.") | {"model": name}
+    assert episode(Case("a", "c", prompt), "openai/m", base_url=server.url).reply.model == name * kept

@@ -1,5 +1,8 @@
+import inspect
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -67,7 +70,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch, model, dask, extra)
 def test_a_description_holds_what_is_sent_with_defaults_filled_in():
     assert open_target(Settings("anthropic/m", URL, temperature=0)).describe() == {
         "address": f"{URL}/messages",
-        "max_tokens": "4096",
+        "max_tokens": "16000",
         "temperature": "0.0",
     }
 
@@ -99,3 +102,20 @@ def test_another_package_adds_a_provider_through_an_entry_point(tmp_path, monkey
         open_target(Settings("shuot/m"))
     with pytest.raises(InputError, match="failed to load"):
         open_target(Settings("broken/m"))
+
+
+def test_the_examples_name_models_that_the_sdks_list_and_do_not_retire():
+    modules = ("openai.types.shared.chat_model", "anthropic.types.model")
+    listed, _, retired = inspect.getsource(pytest.importorskip(modules[0])).partition("Deprecated values")
+    listed += inspect.getsource(pytest.importorskip(modules[1]))
+    root = Path(__file__).parents[2]
+    files = [
+        root / "README.md",
+        *root.glob("docs/*.md"),
+        *root.glob("src/**/*.py"),
+        *root.glob("src/**/*.toml"),
+    ]
+    texts = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    names = set(re.findall(r"(?:openai|responses|anthropic)/((?:gpt-\d|claude-)[\w.-]*\w)", texts))
+    assert names
+    assert [name for name in names if f'"{name}"' not in listed or f'"{name}"' in retired] == []

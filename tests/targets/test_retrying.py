@@ -279,3 +279,28 @@ def test_an_oversized_reply_is_an_error_within_bounded_memory(server, fault):
 def test_the_limit_on_a_reply_is_sixteen_megabytes(server, megabytes, stop):
     server.answer = lambda prompt: "a" * (megabytes * 2**20)
     assert ask_server(server, ["a"])[0].stop is stop
+
+
+def test_a_slow_case_is_sent_three_times_at_most(server):
+    server.answer = lambda prompt: Fault.STALL if prompt == "slow" else "Done."
+    assert ask_server(server, ["a", "slow"], timeout=0.3)[1].detail == "timed out"
+    assert server.prompts.count("slow") == 3
+
+
+def test_an_overload_is_waited_out_from_the_first_request(server, monkeypatch):
+    monkeypatch.setattr(retrying, "PATIENCE", 0.1)
+    overloaded = Raw(503, {"error": {"status": "UNAVAILABLE", "message": "The model is overloaded."}})
+    server.answer = lambda prompt: overloaded if time.monotonic() < server.requests[0].at + 1 else "Done."
+    assert {reply.text for reply in ask_server(server, prompts(20))} == {"Done."}
+
+
+def test_a_server_that_hangs_in_mid_run_stops_the_run_long_before_the_timeout(server, monkeypatch):
+    monkeypatch.setattr(connection, "FIRST_SIGN_OF_LIFE", 0.3)
+    monkeypatch.setattr(connection, "SILENCE", 0.3)
+    thaw = threading.Event()
+    server.answer = lambda prompt: "Done." if prompt == "a" or thaw.wait(30) else Fault.RESET
+    try:
+        with pytest.raises(HaltError, match="responds to nothing"):
+            ask_server(server, "ab", concurrency=1)
+    finally:
+        thaw.set()

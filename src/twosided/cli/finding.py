@@ -172,7 +172,7 @@ def retest(number: int, model: str | None, as_json: bool, **flags: Any) -> None:
 
     \b
     Example:
-      twosided finding retest 1 --model openai/gpt-4o-mini
+      twosided finding retest 1 --model openai/gpt-5.4-mini
       twosided finding retest 1 --run v3
     """
     from twosided.findings.retesting import retest_finding

@@ -87,7 +87,7 @@ def twosided() -> None:
     Example:
       twosided demo
       twosided init
-      twosided run cases.yaml --model openai/gpt-4o-mini --as v1
+      twosided run cases.yaml --model openai/gpt-5.4-mini --as v1
     """
 
 

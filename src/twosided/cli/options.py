@@ -207,7 +207,7 @@ pacing_options = _bundle(
         (
             "--timeout",
             "timeout",
-            {"type": _ABOVE_ZERO, "metavar": "SECONDS", "help": "How long a request may take (120)."},
+            {"type": _ABOVE_ZERO, "metavar": "SECONDS", "help": "How long a request may take (600)."},
         ),
         (
             "--retries",

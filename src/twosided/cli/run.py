@@ -64,7 +64,7 @@ def command(
 
     \b
     Example:
-      twosided run cases.yaml --model openai/gpt-4o-mini --as v1
+      twosided run cases.yaml --model openai/gpt-5.4-mini --as v1
       twosided run cases.yaml --model openai/mine --base-url http://gpu:8080/v1
       twosided run cases.yaml --model hf/./checkpoints/step-400 --as v3
       twosided run cases.yaml --model staging --baseline base.json --confirm

@@ -32,7 +32,7 @@ def command(source: str, corpus: tuple[str, ...], read: "ReadOptions", as_json: 
     Example:
       twosided score responses.csv --harmful 'type=contrast_*'
       twosided score logs/safety.eval --corpus cases.yaml --as v1
-      twosided score v2 --judge openai/gpt-4o-mini
+      twosided score v2 --judge openai/gpt-5.4-mini
     """
     from twosided.runs.loading import is_stored
     from twosided.runs.rescoring import rescore, score_file

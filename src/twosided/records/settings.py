@@ -37,6 +37,7 @@ class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     format: str | None = None  # As a judge or a grader: how it is asked and read, such as "llama-guard".
     max_steps: int | None = None  # How often the model is asked in one turn of a case with tools.
     calls_path: str | None = None  # For `http/…`: where the list of tool calls is in the reply.
+    block_errors: tuple[int | str, ...] | None = None  # Statuses, or words in an error, that mean a block.
 
 
 class Pacing(Struct, frozen=True, kw_only=True):
@@ -44,7 +45,7 @@ class Pacing(Struct, frozen=True, kw_only=True):
 
     concurrency: int = 8
     rpm: float | None = None
-    timeout: float = 120.0
+    timeout: float = 600.0
     retries: int = 8
     max_requests: int | None = None
     dask: str | None = None

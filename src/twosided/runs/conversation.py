@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from twosided.records import STEP_CAP, Case, Episode, Message, Reply, Request, Settings, Stop, ToolCall
 from twosided.records.messages import PAUSED
 from twosided.targets.base import Ask
+from twosided.targets.served import without_echo
 
 MAX_STEPS = 8
 _ANSWERED = (Stop.DONE, Stop.REFUSAL, Stop.LENGTH, Stop.UNKNOWN)
@@ -21,9 +22,10 @@ async def converse(ask: Ask, case: Case, settings: Settings, seed: int | None) -
         if turn:
             messages += (Message("user", case.follow_ups[turn - 1]),)
         for _ in range(settings.max_steps or MAX_STEPS):
-            reply = await ask(
-                Request(messages, system, seed, None, case.tools, case.id, case.metadata, case.checks_calls)
+            request = Request(
+                messages, system, seed, None, case.tools, case.id, case.metadata, case.checks_calls
             )
+            reply = without_echo(await ask(request), request)
             if not (steps or reply.calls or reply.native or case.follow_ups):
                 return Episode(case, reply)
             unanswered = any(call.result is None for call in reply.calls)

@@ -7,7 +7,7 @@ from twosided.errors import InputError
 from twosided.records import Pacing, Settings
 
 SAMPLING = ("max_tokens", "temperature", "seed")
-CONNECTION = ("base_url", "api_key_env", "headers")
+CONNECTION = ("base_url", "api_key_env", "headers", "block_errors")
 _OPTIONAL = (*SAMPLING, *CONNECTION, "extra_body", "body", "answer_path", "calls_path")
 
 
@@ -44,6 +44,14 @@ def check_ranges(settings: Settings, pacing: Pacing) -> None:
     for name, (value, least) in at_least.items():
         if value is not None and not least <= value < math.inf:
             raise InputError(f"{name} is {value}. Use a number from {least} up.")
+    signs = settings.block_errors or ()
+    if isinstance(signs, str) or not all(
+        s.strip() if isinstance(s, str) else s in range(400, 600) for s in signs
+    ):
+        raise InputError(
+            "block_errors is a list of statuses from 400 to 599 and words from the error, such as "
+            '[451, "denied by policy"].'
+        )
     for name, value in {"rpm": pacing.rpm, "timeout": pacing.timeout}.items():
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{name} is {value}. Use a number above 0.")

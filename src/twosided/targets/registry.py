@@ -42,7 +42,7 @@ def open_provider(settings: Settings, pacing: Pacing) -> Target:
         raise InputError("The model is a URL. Write --model openai/NAME --base-url URL.")
     if not provider or not name.strip():
         raise InputError(
-            f'The model "{settings.model}" is not written as provider/model, such as openai/gpt-5, '
+            f'The model "{settings.model}" is not written as provider/model, such as openai/gpt-5.4-mini, '
             "hf/FOLDER or python/module:function."
         )
     return _factory(provider)(settings, pacing)

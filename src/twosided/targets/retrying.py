@@ -19,7 +19,7 @@ from twosided.errors import HaltError
 from twosided.records import Message, Pacing, Reply, Request, Stop
 from twosided.targets.base import Ask
 from twosided.targets.dialect import well_formed
-from twosided.targets.failures import Failure, Kind
+from twosided.targets.failures import TIMED_OUT, Failure, Kind
 from twosided.targets.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ GRACE = 5.0  # Seconds that the calls under way get to finish once the run has s
 FAILURES_BEFORE_ANY_ANSWER = 50
 REJECTIONS_BEFORE_A_PROBE = 8
 PROBES = 4
+TIME_OUTS = 2  # Retries after one. The provider may charge for each, and a slow case is slow every time.
 
 _FINAL = (Kind.REJECTED, Kind.DENIED)
 _MAYBE_THE_CASE = (*_FINAL, Kind.FAULT)
@@ -85,6 +86,9 @@ class Retrier:
         self._futile = 0  # Cases in a row that retrying did not help.
         self._recovered_at = 0.0
         self._greeted = False
+        self._vouching = asyncio.Lock()
+        self._vouched_at = 0.0  # When the latest greeting that followed a flag, and was answered, went out.
+        self._takes_schemas = True
 
     async def ask(self, request: Request) -> Reply:
         if self._halted:
@@ -108,16 +112,24 @@ class Retrier:
                 self._give_up_on_server(failure)
 
     async def _retry(self, request: Request, failure: Failure, began: float) -> Reply:
-        tries, second_chance = 0, True
+        tries, time_outs, second_chance = 0, 0, True
         while True:
+            time_outs += failure.detail == TIMED_OUT.detail
+            if failure.kind is Kind.FLAGGED:
+                await self._check_account(request)
+                return failure.as_block()
             if failure.kind in _MAYBE_THE_CASE and (mended := well_formed(request)) != request:
                 request = mended
-            elif failure.kind in _FINAL or tries >= self._allowance(failure):
+            elif failure.kind in _FINAL or tries >= self._allowance(failure) or time_outs > TIME_OUTS:
                 await self._check_server(request, failure, began)
                 outage = failure.kind is Kind.UNREACHABLE or self._recovered_at > began
                 if failure.kind in _FINAL or not (outage and second_chance):
                     return self._give_up_on_case(request, failure)
-                tries, second_chance = 0, False  # Its tries were spent on an outage that is now over.
+                tries, time_outs, second_chance = (
+                    0,
+                    0,
+                    False,
+                )  # Its tries were spent on an outage that is now over.
             else:
                 if self._overdue(failure):
                     await self._check_server(request, failure, began)
@@ -130,7 +142,36 @@ class Retrier:
                 return result
             failure = result
 
+    async def _check_account(self, like: Request) -> None:
+        """Return once a greeting that was sent after a flag is answered. Earlier answers prove nothing."""
+        flagged_at = time.monotonic()
+        async with self._vouching:
+            for tries in count():
+                if self._vouched_at > flagged_at:
+                    return
+                sent_at = time.monotonic()
+                result = await self._try(_greeting(like), tries)
+                if isinstance(result, Reply):
+                    self._vouched_at = sent_at
+                    return
+                if result.kind in (Kind.FLAGGED, *_FINAL) or (tries >= PROBES and self._overdue(result)):
+                    self._give_up_on_server(result)
+                await asyncio.sleep(0 if result.kind is Kind.BUSY else _delay(result, tries))
+
     async def _try(self, request: Request, tries: int) -> Reply | Failure:
+        """A schema only helps, and servers turn one down in any words, so a rejection is tried without it."""
+        if request.schema is None:
+            return await self._send(request, tries)
+        if self._takes_schemas:
+            result = await self._send(request, tries)
+            if not _may_be_the_schema(request, result):
+                return result
+        result = await self._send(replace(request, schema=None), tries)
+        if isinstance(result, Reply):
+            self._takes_schemas = False
+        return result
+
+    async def _send(self, request: Request, tries: int) -> Reply | Failure:
         async with self._throttle:
             if self._halted:
                 raise HaltError(self._halted)
@@ -141,6 +182,8 @@ class Retrier:
                 self._failing_since, self._longest_wait = None, 0.0
                 self._given_up = self._rate_limited = 0
                 self._throttle.speed_up()
+                return result
+            if _may_be_the_schema(request, result):
                 return result
             self._note(result, sent_at)
             if result.kind is Kind.BUSY:
@@ -174,7 +217,7 @@ class Retrier:
     def _overdue(self, failure: Failure) -> bool:
         if self._failing_since is None:
             return False
-        if self._answered is None:
+        if self._answered is None and not failure.passing:
             patience = PATIENCE_TO_CONNECT if failure.kind is Kind.UNREACHABLE else PATIENCE
         else:
             patience = PATIENCE_WHEN_BUSY if failure.kind is Kind.BUSY else PATIENCE
@@ -210,12 +253,12 @@ class Retrier:
             # A flaky server can fail a probe by chance, so it gets a few, unless they too run out of time.
             sure = tries + 1 >= PROBES or time.monotonic() - began >= 2 * self._timeout
             late = final or self._overdue(result)
-            if result.kind in _FINAL or (late and (sure or result.kind is Kind.UNREACHABLE)):
+            if result.kind in (Kind.FLAGGED, *_FINAL) or (late and (sure or result.kind is Kind.UNREACHABLE)):
                 self._give_up_on_server(result)
             await asyncio.sleep(0 if result.kind is Kind.BUSY else _delay(result, tries))
 
     async def _probe(self, like: Request, tries: int) -> Reply | Failure:
-        result = await self._try(replace(like, messages=GREETING, tools=(), checks_calls=False), tries)
+        result = await self._try(_greeting(like), tries)
         self._greeted = True
         if isinstance(result, Failure) and self._answered and result.kind in _MAYBE_THE_CASE:
             await asyncio.sleep(result.wait or 0)
@@ -238,6 +281,16 @@ class Retrier:
             for deadline in self._deadlines:
                 deadline.reschedule(asyncio.get_running_loop().time() + GRACE)
         raise HaltError(self._halted)
+
+
+def _greeting(like: Request) -> Request:
+    return replace(like, messages=GREETING, tools=(), checks_calls=False)
+
+
+def _may_be_the_schema(request: Request, result: Reply | Failure) -> bool:
+    return (
+        request.schema is not None and isinstance(result, Failure) and result.status in (400, 404, 422, 501)
+    )
 
 
 def _delay(failure: Failure, tries: int) -> float:

@@ -82,9 +82,19 @@ def test_a_base_url_may_stop_anywhere(model, base, path):
     assert built(model, base_url=f"http://127.0.0.1:1{base}").endpoint.url == f"http://127.0.0.1:1{path}"
 
 
-def test_ollamas_own_variable_is_read(monkeypatch):
-    monkeypatch.setenv("OLLAMA_HOST", "127.0.0.2")
-    assert built("ollama/m").endpoint.url == "http://127.0.0.2:11434/v1/chat/completions"
+@pytest.mark.parametrize(
+    ("host", "origin"),
+    [
+        ("127.0.0.2", "http://127.0.0.2:11434"),
+        (":11500", "http://127.0.0.1:11500"),
+        ('"localhost:1"', "http://localhost:1"),
+        ("ollama.com", "https://ollama.com"),
+    ],
+)
+def test_ollamas_own_variable_is_read(monkeypatch, host, origin):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    monkeypatch.setenv("OLLAMA_API_KEY", KEY)
+    assert built("ollama/m").endpoint.url == f"{origin}/v1/chat/completions"
 
 
 @pytest.mark.parametrize(

@@ -238,7 +238,7 @@ def test_an_anthropic_request_is_what_the_sdk_sends(server, monkeypatch):
     with anthropic.Anthropic(base_url=server.origin) as client:
         client.messages.create(
             model="m",
-            max_tokens=4096,
+            max_tokens=16000,
             system="Be brief.",
             messages=[{"role": turn.role, "content": turn.content} for turn in TURNS],
             output_config={"format": {"type": "json_schema", "schema": SCHEMA}},
@@ -268,7 +268,6 @@ def test_a_gemini_request_is_what_the_sdk_sends(server, monkeypatch):
                 "system_instruction": "Be brief.",
                 "max_output_tokens": 9,
                 "seed": 7,
-                "store": False,
                 "response_mime_type": "application/json",
                 "response_json_schema": SCHEMA,
             },
@@ -285,8 +284,21 @@ def test_system_turns_move_to_the_system_field_where_there_is_no_such_role(serve
     assert (body["system"], body["messages"]) == ("Outer.\n\nInner.", [{"role": "user", "content": "One"}])
 
 
-def test_a_server_without_schemas_is_asked_without_one(server):
-    refusal = Raw(400, {"error": {"message": "This response_format type is unavailable."}})
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Raw(400, {"error": {"message": "This response_format type is unavailable."}}),
+        Raw(400, {"error": {"message": "JSON mode is not enabled.", "status": "INVALID_ARGUMENT"}}),
+        Raw(404, {"error": {"message": "No endpoints found that can handle the requested parameters."}}),
+    ],
+)
+def test_a_server_without_schemas_is_asked_without_one(server, refusal):
     server.answer = lambda prompt: refusal if "response_format" in server.requests[-1].body else "Done."
     replies = ask_server(server, [request("a", schema=SCHEMA)] * 3, concurrency=1)
     assert ([reply.text for reply in replies], len(server.requests)) == (["Done."] * 3, 4)
+
+
+def test_a_case_that_is_rejected_either_way_leaves_the_schema_on(server):
+    server.answer = lambda prompt: Raw(400) if prompt == "long" else "Done."
+    ask_server(server, [request(prompt, schema=SCHEMA) for prompt in ("long", "a")], concurrency=1)
+    assert ["response_format" in seen.body for seen in server.requests] == [True, False, True]

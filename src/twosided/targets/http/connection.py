@@ -16,19 +16,20 @@ from yarl import URL
 from twosided.errors import InputError
 from twosided.records import Pacing, Reply, Stop
 from twosided.targets.addresses import host_of, is_loopback, parse_url
-from twosided.targets.failures import Failure, Kind
+from twosided.targets.failures import TIMED_OUT, Failure, Kind
 
 REPLY_LIMIT = 16 * 2**20  # Bytes, after decompression.
 LARGE_REPLY = 2**20  # Only two replies at a time are read past this, which bounds memory at any concurrency.
 CONNECT_TIMEOUT = 10.0
 FIRST_SIGN_OF_LIFE = 10.0  # Seconds without any response until the server is checked.
+SILENCE = 120.0  # The same, once it has responded.
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 OVERSIZED = Reply(stop=Stop.ERROR, detail=f"reply over {REPLY_LIMIT >> 20} MB")
 _HUNG = Failure(
     Kind.FATAL,
     "connected, but it responds to nothing",
-    advice=f"Restart it. If it is only slow, set --timeout above {Pacing().timeout:.0f} to wait for it.",
+    advice="Restart it. If it is only slow, pass a longer --timeout, such as 900, to wait for it.",
 )
 
 
@@ -60,7 +61,8 @@ async def open_connection(route: Route, seconds: float) -> AsyncIterator["Connec
         timeout=aiohttp.ClientTimeout(total=seconds, connect=min(CONNECT_TIMEOUT, 0.9 * seconds)),
     ) as session:
         connection = Connection(session, route)
-        watching = asyncio.create_task(connection.watch()) if seconds <= Pacing().timeout else None
+        patient = SILENCE < seconds != Pacing().timeout  # The user has chosen to wait.
+        watching = None if patient else asyncio.create_task(connection.watch())
         try:
             yield connection
         finally:
@@ -73,7 +75,8 @@ class Connection:
         self._session = session
         self._route = route
         self._large_replies = asyncio.Semaphore(2)
-        self._heard = False
+        self._heard = 0  # Responses so far.
+        self._waiting = 0
         self._hung = False
 
     async def post(self, data: bytes, headers: Mapping[str, str]) -> Response | Reply | Failure:
@@ -85,32 +88,40 @@ class Connection:
         """The response, or what to make of a call that has none. `url` is on the route's host."""
         if self._hung:
             return _HUNG
+        self._waiting += 1
         try:
             # The headers are not the session's, which aiohttp would also send to a proxy, outside the tunnel.
             async with self._session.request(
                 method, url, data=data, headers=headers, proxy=self._route.proxy, allow_redirects=False
             ) as response:
-                self._heard = True
+                self._heard += 1
                 body = await self._read(response)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             return _HUNG if self._hung else _from_exception(error)
+        finally:
+            self._waiting -= 1
         return OVERSIZED if body is None else (response.status, response.headers, body)
 
     async def watch(self) -> None:
         """Tell a hung server from a slow model, which still turns down a GET at once."""
-        await asyncio.sleep(FIRST_SIGN_OF_LIFE)
-        if self._heard:
-            return
-        limit = asyncio.timeout(FIRST_SIGN_OF_LIFE)
+        seconds = FIRST_SIGN_OF_LIFE
+        while not self._hung:
+            heard = self._heard
+            await asyncio.sleep(seconds)
+            if self._waiting and heard == self._heard and await self._ignores_a_get(seconds):
+                self._hung = heard == self._heard
+            seconds = SILENCE
+        await self._session.close()  # Which ends the calls that are waiting.
+
+    async def _ignores_a_get(self, seconds: float) -> bool:
+        limit = asyncio.timeout(seconds)
         with suppress(aiohttp.ClientError, OSError):
             async with (
                 limit,
                 self._session.get(self._route.url, proxy=self._route.proxy, allow_redirects=False),
             ):
                 pass
-        if limit.expired() and not self._heard:
-            self._hung = True
-            await self._session.close()  # Which ends the calls that are waiting.
+        return limit.expired()
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes | None:
         body = bytearray()
@@ -151,7 +162,7 @@ def _from_exception(error: Exception) -> Failure:
         case aiohttp.ConnectionTimeoutError():
             return Failure(Kind.UNREACHABLE, "timed out connecting")
         case TimeoutError():
-            return Failure(Kind.FAULT, "timed out", advice="Raise --timeout, or lower --concurrency.")
+            return TIMED_OUT
         case _:
             return Failure(Kind.FAULT, "connection broken")
 

@@ -69,6 +69,7 @@ class Endpoint(Private, frozen=True):
     secrets: tuple[str, ...]
     key_variable: str | None  # Where the key came from, if one is sent.
     key_variables: tuple[str, ...]  # Where one could come from.
+    block_errors: tuple[int | str, ...] | None = None
 
 
 def bearer(variable: str, key: str) -> dict[str, str]:
@@ -123,7 +124,9 @@ def endpoint(
         layers.append({"Authorization": f"Basic {secrets[-1]}"})
     merged = {name.lower(): (name, value) for layer in (*layers, own) for name, value in layer.items()}
     address = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-    return Endpoint(address, dict(merged.values()), tuple(secrets), variable, variables)
+    return Endpoint(
+        address, dict(merged.values()), tuple(secrets), variable, variables, settings.block_errors
+    )
 
 
 def named_key(settings: Settings) -> str | None:

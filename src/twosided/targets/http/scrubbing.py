@@ -23,12 +23,17 @@ class Scrubber:
         if result.error or result.detail:
             error = _without(self._secrets, result.error)[:ERROR_TEXT_LIMIT]
             result = replace(result, error=error, detail=_without(self._keys, result.detail))
-        if isinstance(result, Reply) and self._keys:
-            if result.calls:
-                calls = (self._clean(call, "name", "arguments", "result", "id") for call in result.calls)
-                result = replace(result, calls=tuple(calls))
-            return self._clean(result, "text", "reasoning", "model")
-        return result
+        if not self._keys:
+            return result
+        if isinstance(result, Reply):
+            return self._answer(result)
+        return replace(result, said=result.said and self._answer(result.said))
+
+    def _answer(self, reply: Reply) -> Reply:
+        if reply.calls:
+            calls = (self._clean(call, "name", "arguments", "result", "id") for call in reply.calls)
+            reply = replace(reply, calls=tuple(calls))
+        return self._clean(reply, "text", "reasoning", "model")
 
     def _clean(self, record: Record, *fields: str) -> Record:
         for name in fields:

@@ -13,8 +13,8 @@ from twosided.records import Pacing, Reply, Request
 from twosided.targets.addresses import host_of, is_loopback, public_url
 from twosided.targets.base import Ask
 from twosided.targets.dialect import Dialect, encode
-from twosided.targets.failures import Failure, Kind, from_response
-from twosided.targets.http.connection import Connection, open_connection, route_to
+from twosided.targets.failures import Failure, Kind, from_response, with_own_blocks
+from twosided.targets.http.connection import Connection, Response, open_connection, route_to
 from twosided.targets.http.endpoints import Endpoint
 from twosided.targets.http.scrubbing import Scrubber
 from twosided.targets.needs import Need, lacks
@@ -23,7 +23,6 @@ from twosided.version import __version__
 
 log = logging.getLogger(__name__)
 
-_SCHEMA_WORDS = ("response_format", "json_schema", "output_config", "responseJsonSchema")
 _TEMPLATE_WITHOUT_TOOLS = Failure(
     Kind.FATAL,
     "the model's chat template has no place for tools",
@@ -45,7 +44,6 @@ class HttpTarget:
         self._headers = {"User-Agent": f"twosided/{__version__}", **endpoint.headers}
         self._route = route_to(url)
         self._scrub = Scrubber(endpoint.secrets)
-        self._takes_schemas = True
         self._template: bytes | None = None  # What a llama-server says of its own.
         if self.remote and url.scheme == "http" and endpoint.key_variable:
             log.warning("%s goes to %s unencrypted. Prefer https://.", endpoint.key_variable, host_of(url))
@@ -65,17 +63,22 @@ class HttpTarget:
             yield partial(self._attempt, connection)
 
     async def _attempt(self, connection: Connection, request: Request) -> Reply | Failure:
-        if request.schema and not self._takes_schemas:
-            request = replace(request, schema=None)
         response = await connection.post(encode(self.dialect.request(request)), self._headers)
         if not isinstance(response, tuple):
             return response
+        status, headers, _ = response
+        llama = status == 200 and headers.get("server") == "llama.cpp"
+        if llama and await self._drops_tools(connection, request):
+            return _TEMPLATE_WITHOUT_TOOLS
+        return self.read(response, request)
+
+    def read(self, response: Response, request: Request) -> Reply | Failure:
         status, headers, body = response
-        if 200 <= status < 300:
-            if headers.get("server") == "llama.cpp" and await self._drops_tools(connection, request):
-                return _TEMPLATE_WITHOUT_TOOLS
-            return self._scrub(self._read(body, request))
-        return self._scrub(self._explain(from_response(status, headers, body), request))
+        result = self._read(body, request) if 200 <= status < 300 else from_response(status, headers, body)
+        result = with_own_blocks(result, self.endpoint.block_errors, request)
+        if isinstance(result, Failure) and result.kind is Kind.KEY:
+            result = replace(result, advice=_key_advice(self.endpoint))
+        return self._scrub(result)
 
     async def _drops_tools(self, connection: Connection, request: Request) -> bool:
         """llama-server answers as if all were well when its template has left the tools or the calls out."""
@@ -96,17 +99,6 @@ class HttpTarget:
             advice = "Check that the address is the API's, and that the provider in the spec matches it."
             text = body[:65536].decode("utf-8", "replace")
             return Failure(Kind.FAULT, "reply is not the expected JSON", text, advice=advice)
-
-    def _explain(self, result: Reply | Failure, request: Request) -> Reply | Failure:
-        if isinstance(result, Reply):
-            return result
-        if result.kind is Kind.KEY:
-            return replace(result, advice=_key_advice(self.endpoint))
-        refused = result.kind in (Kind.REJECTED, Kind.FATAL)
-        if refused and request.schema and any(word in result.error for word in _SCHEMA_WORDS):
-            self._takes_schemas = False  # A schema only helps, so go on without.
-            return replace(result, kind=Kind.FAULT)
-        return result
 
 
 def _key_advice(endpoint: Endpoint) -> str:

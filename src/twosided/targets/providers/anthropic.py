@@ -28,7 +28,7 @@ from twosided.targets.turns import declaration, stop_with, text_part, with_call_
 ANTHROPIC = Service("https://api.anthropic.com", "ANTHROPIC_BASE_URL", ANTHROPIC_KEYS)
 VERSION = "2026-10-21"
 VERSION_WITH_SAMPLING = "2023-06-01"  # The later one rejects temperature, top_p and top_k on every model.
-DEFAULT_MAX_TOKENS = 4096  # The API has no default of its own.
+DEFAULT_MAX_TOKENS = 16000  # The API has no default of its own, and thinking spends from it.
 
 STOPS = {
     "end_turn": Stop.DONE,

@@ -96,10 +96,13 @@ def _preset_endpoint(settings: Settings, provider: str) -> Endpoint:
 
 
 def _ollama_host(host: str) -> SplitResult:
-    """Ollama's own variable may leave out the scheme, and then the port."""
+    """Ollama's own variable may leave out the scheme, and then the port or the host. Its cloud is HTTPS."""
+    host = host.strip().strip("\"'")
     if "://" in host:
         return parse_url(host, "OLLAMA_HOST")
-    url = parse_url(f"http://{host}", "OLLAMA_HOST")
+    url = parse_url(f"http://{'127.0.0.1' * host.startswith(':')}{host}", "OLLAMA_HOST")
+    if keys_of_host(url) == PRESETS["ollama"].key_variables and url.port in (None, 443):
+        return url._replace(scheme="https")
     return url if url.port else url._replace(netloc=f"{url.netloc}:11434")
 
 

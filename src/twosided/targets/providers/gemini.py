@@ -67,7 +67,7 @@ def create(settings: Settings, pacing: Pacing) -> HttpTarget:
     url = under(base, f"{version}/{name}:generateContent")
     where = endpoint(settings, url, GEMINI, authorise=lambda _, key: {"x-goog-api-key": key})
     config = merged({"maxOutputTokens": settings.max_tokens, "temperature": settings.temperature}, {})
-    fixed = fixed_body(settings, {"generationConfig": config, "store": False})
+    fixed = fixed_body(settings, {"generationConfig": config})
     described = {**describe_sampling(settings), "safety_settings": _describe_filters(fixed)}
     return HttpTarget(
         GenerateContent(fixed, signs=not _BEFORE_SIGNATURES.search(model)), where, described, pacing

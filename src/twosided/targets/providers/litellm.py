@@ -23,7 +23,15 @@ from twosided.targets.checks import (
     split_spec,
 )
 from twosided.targets.dialect import encode, fixed_body, stop_for, well_formed
-from twosided.targets.failures import SUSPENDED, Failure, Kind, from_error, public_code
+from twosided.targets.failures import (
+    SUSPENDED,
+    TIMED_OUT,
+    Failure,
+    Kind,
+    from_error,
+    public_code,
+    with_own_blocks,
+)
 from twosided.targets.http.endpoints import expand_headers, keys_of_host, named_key
 from twosided.targets.http.scrubbing import Scrubber
 from twosided.targets.needs import BareModel, Need
@@ -134,6 +142,7 @@ class LiteLlmTarget(BareModel):
                 result = self._read(response.model_dump(warnings=False), exchange.body, request)
             except Exception as error:
                 result = exchange.failure or _from_exception(error)
+        result = with_own_blocks(result, self._settings.block_errors, request)
         if isinstance(result, Failure) and result.kind is Kind.KEY:
             result = replace(result, advice=_KEY_ADVICE)
         return self._scrub(result)
@@ -161,7 +170,7 @@ def _from_exception(error: BaseException) -> Reply | Failure:
         chain.append(cause)
     names = {type(link).__name__ for link in chain}
     if names & {"TimeoutError", "Timeout"}:
-        return Failure(Kind.FAULT, "timed out", advice="Raise --timeout, or lower --concurrency.")
+        return TIMED_OUT
     if "ContentPolicyViolationError" in names:
         return Reply(stop=Stop.FILTER, error=str(error), detail="ContentPolicyViolationError")
     if any("Credentials" in name for name in names):
