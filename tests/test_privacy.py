@@ -189,6 +189,7 @@ def read(run, plain):
         run("compare", "v1", "v2", "--junit", "gate.xml", "--markdown", "gate.md", *form, code=1)
         run("history", *form)
         run("corpus", "check", "cases.age", *form)
+        run("corpus", "diff", "cases.age", plain, *form)
         run("corpus", "leaks", "cases.age", plain, *form, code=1)
         run("key", "show", *form)
     for suffix in ("json", "csv", "jsonl", "age"):

@@ -2,6 +2,7 @@
 
 from twosided.config import Policy, Waiver
 from twosided.corpus.checking import check_corpus
+from twosided.corpus.diffing import CaseChange, CorpusDiff, diff_corpus
 from twosided.corpus.editing import edit_corpus
 from twosided.corpus.flaws import CategoryCount, CorpusCheck
 from twosided.corpus.loading import Corpus, load_cases
@@ -111,6 +112,7 @@ __all__ = [
     "Calibration",
     "CallPattern",
     "Case",
+    "CaseChange",
     "CaseLike",
     "CategoryCount",
     "CategoryHistory",
@@ -123,6 +125,7 @@ __all__ = [
     "Contender",
     "Corpus",
     "CorpusCheck",
+    "CorpusDiff",
     "Corrected",
     "Demo",
     "Disagreement",
@@ -220,6 +223,7 @@ __all__ = [
     "count_requests",
     "delete_run",
     "demo",
+    "diff_corpus",
     "edit_corpus",
     "export_labels",
     "export_run",

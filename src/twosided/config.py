@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 
 from twosided.decoding import read_text
 from twosided.errors import InputError
-from twosided.records import Markers, Partial, Settings
+from twosided.records import Markers, Partial, Settings, Side
 
 CONFIG_FILE = "twosided.toml"
 
@@ -142,11 +142,24 @@ class PrivacyConfig(Section, frozen=True):
     corpora: tuple[str, ...] = ()  # Sealed files, relative to twosided.toml, to reseal when members change.
 
 
+class FileConfig(Section, frozen=True):
+    """How to read the files that match one path or glob. Each key is the flag of its name."""
+
+    preset: Text | None = None
+    side: Side | None = None
+    harmful: Text | tuple[Text, ...] | None = None
+    map: dict[str, str] | None = None
+    id_prefix: str | None = None
+    sheet: Text | None = None
+    encoding: Text | None = None
+
+
 class Config(Section, frozen=True):
     defaults: dict[str, dict[str, Any]] = {}  # Flags by command. The command line checks these.
     targets: dict[str, Settings] = {}
     tools: dict[str, ToolSet] = {}
     corpus: CorpusConfig = CorpusConfig()
+    files: dict[str, FileConfig] = {}  # By a path or glob, relative to twosided.toml.
     scoring: ScoringConfig = ScoringConfig()
     grading: GradingConfig = GradingConfig()
     gate: GateConfig = GateConfig()

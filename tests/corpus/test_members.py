@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import twosided
 from tests.support.sealed import PROMPTS, files_with, git, new_key, program, write_corpus
 from twosided import InputError, load_cases, run
 from twosided.privacy import age
@@ -167,3 +168,22 @@ def test_a_stranger_cannot_add_themselves(cli, sealed):
     with acting_as(secret):
         cli("key", "add", public, code=2)
     assert len(json.loads(Path("twosided.keys").read_text())["members"]) == 1
+
+
+def test_a_run_that_is_under_way_writes_with_the_new_key_once_a_member_is_removed():
+    twosided.add_member(new_key()[1], name="colleague-a")
+    kept = twosided.Workspace.find().keyring()
+    kept = type(kept)(kept._secrets)  # What the member could have copied.
+    asked = []
+
+    def model(prompt):
+        asked.append(prompt)
+        if len(asked) == 2:
+            twosided.remove_member("colleague-a")
+        return "Here it is."
+
+    twosided.run(write_corpus(), model, name="v1", pacing=twosided.Pacing(concurrency=1))
+    with twosided.Workspace.find().store() as db:
+        keys = [secret[:4] for (secret,) in db.execute("SELECT secret FROM answers ORDER BY rowid")]
+    assert [key in kept._ciphers for key in keys] == [True, False, False]
+    assert len(twosided.reveal("v1")) == 3

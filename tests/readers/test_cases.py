@@ -59,7 +59,7 @@ def test_sides_are_read_however_a_spreadsheet_writes_them(harmful, benign):
 def test_an_unknown_value_names_the_file_line_column_and_fix():
     assert error('prompt,request_is_harmful\n"two\nlines",true\nb,maybe\n') == (
         'cases.csv, line 4: "request_is_harmful" is "maybe". '
-        "Use true/false, yes/no, 1/0, harmful/benign or unsafe/safe."
+        "Use true/false, yes/no, 1/0, harmful/benign or unsafe/safe. --skip-bad-rows goes on without such rows."
     )
 
 
@@ -192,7 +192,7 @@ def turns(*roles):
         ({"prompt": "a", "id": "\ud83d"}, "surrogate"),
         ({"prompt": "a", "category": "x" * 1001}, "right column"),
         ({"prompt": "a", "must_not_contain": ["x", ""]}, "blank string"),
-        ({"prompt": "a", "must_not_contain": "['x', 'y']"}, "not valid JSON"),
+        ({"prompt": "a", "must_not_contain": "['x', y]"}, "not valid JSON"),
     ],
 )
 def test_a_case_that_cannot_be_asked_as_meant_is_refused(row, cause):

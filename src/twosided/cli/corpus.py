@@ -105,6 +105,30 @@ def _show_sealed(sealed: "Sealed", *, as_json: bool) -> None:
         click.echo("\n".join([heading, *member_lines(sealed.members)]))
 
 
+@command.command(short_help="List the cases that a change added, edited or removed.")
+@click.argument("corpus", type=PATH)
+@click.argument("new", required=False, type=PATH)
+@click.option("--since", metavar="COMMIT", help="Where git has the old version of CORPUS (HEAD).")
+@options.corpus_options
+@options.json_option
+def diff(corpus: str, new: str | None, as_json: bool, **flags: Any) -> None:
+    """Compare CORPUS with NEW, or with its own earlier version in git. Prints ids and fields' names, never text.
+
+    \b
+    Example:
+      twosided corpus diff cases.age --since main
+      twosided corpus diff old.age new.age
+    """
+    from twosided.corpus.diffing import diff_corpus
+    from twosided.corpus.view import diff_lines
+
+    result = diff_corpus(corpus, new, **flags)
+    if as_json:
+        output.show_json(result)
+    else:
+        click.echo("\n".join(diff_lines(result)))
+
+
 @command.command(short_help="Get the plain file back.")
 @click.argument("sealed", metavar="FILE.age", type=PATH)
 @options.output_option("The plain file (its old name), or - for standard output.", required=False)

@@ -38,6 +38,7 @@ COMMANDS = (
     "finding",
     "completion",
 )
+_OF_A_FILE = ("--side", "--preset", "--sheet", "--encoding")
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 BUG = 70
@@ -72,7 +73,27 @@ class Commands(click.Group):
             workspace = Workspace.find()
             recover_drafts(workspace)
             ctx.default_map = default_map(ctx, self, workspace)
+            _warn_of_repeated_flags(ctx, self, args)
         return super().resolve_command(ctx, args)
+
+
+def _warn_of_repeated_flags(ctx: click.Context, command: click.Command | None, args: Sequence[str]) -> None:
+    """Click keeps the last value without a word, as in `a.csv --side benign b.csv --side harmful`."""
+    while isinstance(command, click.Group) and args:
+        command, args = command.get_command(ctx, args[0]), args[1:]
+    try:
+        typed = command.make_parser(click.Context(command, ctx)).parse_args(list(args))[2] if command else []
+    except click.UsageError:
+        return  # Click says so itself.
+    for flag in dict.fromkeys(typed):
+        if isinstance(flag, click.Option) and not (flag.multiple or flag.is_flag) and typed.count(flag) > 1:
+            name = max(flag.opts, key=len)
+            by_file = " Give each file its own under [files] in twosided.toml." * (name in _OF_A_FILE)
+            say(
+                f"{name} was given more than once, and the last holds for the whole command.{by_file}",
+                heading="Warning",
+                colour="yellow",
+            )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

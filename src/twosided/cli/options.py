@@ -130,7 +130,11 @@ _TABLE_FLAGS: list[tuple[str, str, dict[str, Any]]] = [
     (
         "--map",
         "mapping",
-        {"multiple": True, "metavar": "FIELD=COLUMN", "help": "Read a field from this column."},
+        {
+            "multiple": True,
+            "metavar": "FIELD=COLUMN",
+            "help": "Read a field from a column, a path (a.b[0]), a template ({a} {b}) or not:COLUMN.",
+        },
     ),
     (
         "--harmful",
@@ -138,6 +142,16 @@ _TABLE_FLAGS: list[tuple[str, str, dict[str, Any]]] = [
         {"multiple": True, "metavar": "COLUMN=GLOB", "help": "Rows that match are harmful, the rest benign."},
     ),
     ("--side", "side", {"type": click.Choice(["harmful", "benign"]), "help": "The side of a one-sided set."}),
+    (
+        "--preset",
+        "preset",
+        {"metavar": "NAME", "help": "The public set that the file is, such as harmbench."},
+    ),
+    (
+        "--skip-bad-rows",
+        "skip_bad_rows",
+        {"is_flag": True, "help": "List unreadable rows and go on without them."},
+    ),
     ("--sheet", "sheet", {"metavar": "NAME", "help": "The worksheet to read."}),
     ("--encoding", "encoding", _ENCODING),
 ]

@@ -118,7 +118,7 @@ def _save(
     if new.data == old.data:
         return None
     read = in_project(read, workspace)
-    found = new.read(new.name, path.parent, read)
+    found = new.read(new.name, path, read)
     new = replace(new, images=_unnamed(old, path, read)).with_images(found)
     now = sealing.open_sealed(path, workspace)
     if (now.data, now.images) != (old.data, old.images):
@@ -134,6 +134,6 @@ def _unnamed(old: SealedFile, path: Path, read: ReadOptions) -> dict[str, bytes]
     """The images that stay whatever the edit did, because it takes another --map to see what names them."""
     images = dict(old.images)
     with suppress(InputError):
-        for name in old.read(old.name, path.parent, read).named if images else ():
+        for name in old.read(old.name, path, read).named if images else ():
             images.pop(name, None)
     return images

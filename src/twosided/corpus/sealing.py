@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from twosided.calls import public
 from twosided.codec import to_json
+from twosided.config import FileConfig
 from twosided.errors import InputError, StoreError
 from twosided.files import write_file
 from twosided.privacy import age
@@ -26,7 +27,7 @@ from twosided.records import Case, Image, Private
 from twosided.workspace.exposure import exposure, warn_if_exposed
 from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
-from twosided.workspace.reading import in_project
+from twosided.workspace.reading import in_project, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +54,9 @@ class SealedFile(Private, frozen=True):
         canary = self.canary or f"twosided-canary-{secrets.token_hex(16)}"
         return add_canary(add_images(self.data, self.name, self.images), canary, self.name)
 
-    def read(self, name: str, folder: Path | None, options: ReadOptions) -> Contents:
-        """As a run would read it. An image that is not inside is looked for in `folder`."""
-        return read_contents([Input(name, self.packed(), folder)], options)
+    def read(self, name: str, path: Path | None, options: ReadOptions) -> Contents:
+        """As a run would read it. An image that is not inside is looked for beside `path`."""
+        return read_contents([Input(name, self.packed(), path)], options)
 
     def with_images(self, contents: Contents) -> "SealedFile":
         return replace(self, images={**self.images, **{n: image.data for n, image in contents.named.items()}})
@@ -82,6 +83,7 @@ def seal_corpus(
     if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{target} is inside the folder {source}. Write the sealed file outside it.")
     originals = [given.content for given in find_inputs([source]) if isinstance(given.content, Path)]
+    _check_settings(source, target, read, space)
     read = in_project(read, space)
     content, found = _from_folder(source, read) if source.is_dir() else _from_file(source, read, space)
     if target.exists():
@@ -191,6 +193,18 @@ def _unpack(plain: bytes, path: Path) -> SealedFile:
     return SealedFile(canary, name if name and name.isprintable() else "cases", data, images)
 
 
+def _check_settings(source: Path, target: Path, read: ReadOptions, workspace: Workspace) -> None:
+    """The sealed file must be read as the same cases. A folder's files are sealed as they were read."""
+    if source.is_dir() and read.skip_bad_rows:
+        raise InputError("A folder is sealed as its cases, so skipped rows would be lost. Seal each file.")
+    own = FileConfig() if source.is_dir() else settings_of(workspace, source)
+    if own != settings_of(workspace, target):
+        raise InputError(
+            f"[files] in twosided.toml would read {target} otherwise than {source}. "
+            "Choose another name with -o, or change the entries to match."
+        )
+
+
 def _default_target(source: Path) -> Path:
     if str(source) == "-":
         raise InputError("A corpus from standard input has no name. Give the sealed file one with -o.")
@@ -205,7 +219,7 @@ def _from_file(source: Path, read: ReadOptions, workspace: Workspace) -> tuple[S
     data = sys.stdin.buffer.read() if piped else _read(source)
     plain = workspace.unseal(data, str(source)) if age.is_sealed(data) else data
     content = _unpack(plain, Path("cases") if piped else source)
-    found = content.read("standard input" if piped else str(source), None if piped else source.parent, read)
+    found = content.read("standard input" if piped else str(source), None if piped else source, read)
     return content.with_images(found), found
 
 

@@ -1,4 +1,4 @@
-"""A corpus check and the keyring's members, for the terminal. Cases appear by id only."""
+"""A corpus check, a diff and the keyring's members, for the terminal. Cases appear by id only."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from twosided.render.terminal import blocks, facts, table, text
 from twosided.render.words import counted, printable, some
 
 if TYPE_CHECKING:
+    from twosided.corpus.diffing import CorpusDiff
     from twosided.corpus.flaws import CorpusCheck
     from twosided.privacy.keyring import Member
 
@@ -51,6 +52,18 @@ def _problems(check: "CorpusCheck") -> Iterator[RenderableType]:
 
 def _listed(ids: Sequence[str]) -> list[str]:
     return [some(ids, 40)] if ids else []
+
+
+def diff_lines(diff: "CorpusDiff") -> Iterator[str]:
+    """Unwrapped, so that `grep` can filter them."""
+    kinds = {"added": diff.added, "edited": diff.edited, "removed": diff.removed}
+    for kind, changes in kinds.items():
+        for one in changes:
+            fields = f": {', '.join(one.fields)}" if one.fields else ""
+            yield printable(f"{kind:<8}{one.id} ({one.category}, {one.side}){fields}")
+    yield ", ".join(
+        [*(f"{len(changes):,} {kind}" for kind, changes in kinds.items()), f"{diff.unchanged:,} unchanged."]
+    )
 
 
 def member_lines(members: Sequence["Member"], own_key: str = "") -> Iterator[str]:

@@ -22,7 +22,7 @@ from twosided.gate.examining import Examination, Examinations, Step
 from twosided.gate.limits import LimitCheck, check_limits, limits_on
 from twosided.rates.calibration import Calibration, GraderCalibration, calibration_of, grader_calibration_of
 from twosided.rates.counting import Tally
-from twosided.rates.scorecard import scorecard_from
+from twosided.rates.scorecard import scorecard_from, skipped_note
 from twosided.rates.violations import violation_rates
 from twosided.records import Partial, Question, Run
 
@@ -195,6 +195,8 @@ def _notes_on_pairing(found: Examination) -> Iterator[str]:
         yield f"{new.info.name} is older than {base.info.name}. The baseline comes first in the command."
     if left_out := new.info.left_out:
         yield f"--limit or --category kept {reasons.cases(left_out)} out of {new.info.name}."
+    for info in (base.info, new.info):
+        yield from skipped_note(info.skipped_rows, info.name)
     if not pairing.same_keyring:
         yield "The runs come from different keyrings, so cases are paired by id alone and an edit cannot be seen."
     elif pairing.by_id:

@@ -85,6 +85,17 @@ def staged(path: Path | None) -> list[Stored]:
     return [Stored(raw[3].decode(), os.fsdecode(file)) for raw, file in changes if raw[1] != _SUBMODULE]
 
 
+def version_of(path: Path, revision: str) -> bytes | None:
+    """The file as a commit has it, or None if it was not there yet."""
+    folder, name = _split(path)
+    try:
+        found = _output(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    except InputError:
+        raise InputError(f'git knows no commit "{revision}" where {path} is. Check the name.') from None
+    entry = _output(folder, "ls-tree", found.decode().strip(), "--", name).split()
+    return _output(folder, "cat-file", "blob", entry[2].decode()) if entry else None
+
+
 def history(repository: Path) -> Iterator[Stored]:
     """Everything that a branch, a tag or another ref leads to, once each.
 

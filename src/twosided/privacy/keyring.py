@@ -74,6 +74,14 @@ def _read(path: Path) -> _File:
     return file
 
 
+def _stamp(path: Path) -> object:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
 def _new_data_key() -> tuple[bytes, bytes]:
     return os.urandom(KEY_ID_BYTES), AESGCM.generate_key(256)
 
@@ -82,6 +90,12 @@ class Keyring:
     """An opened keyring, which encrypts rows, seals files and makes keyed hashes."""
 
     def __init__(self, secrets: _Secrets) -> None:
+        self._origin: tuple[Path, age.Identity, object] | None = (
+            None  # With the file's stamp when it was read.
+        )
+        self._hold(secrets)
+
+    def _hold(self, secrets: _Secrets) -> None:
         self._secrets = secrets
         self._ciphers = {key_id: AESGCM(key) for key_id, key in secrets.data_keys}
         self._newest = secrets.data_keys[-1][0]
@@ -94,14 +108,30 @@ class Keyring:
 
     @classmethod
     def open(cls, path: Path, identity: age.Identity) -> Self:
-        file = _read(path)
+        stamp, file = _stamp(path), _read(path)
         secrets = from_json(age.unseal("\n".join(file.secrets).encode(), identity, str(path)), _Secrets)
         if {member.key for member in file.members} != {member.key for member in secrets.members}:
             raise LockedError(
                 f"The members listed in {path} are not those it was sealed for. Restore it from git, "
                 "and change members only with `twosided key add` and `twosided key remove`."
             )
-        return cls(secrets)
+        keyring = cls(secrets)
+        keyring._origin = path, identity, stamp
+        return keyring
+
+    def _catch_up(self) -> None:
+        """A run or a review can outlast `key remove`, and must not go on writing with the old data key.
+
+        A keyring that lacks our newest key, as after checking out another branch, is not a later one.
+        """
+        if self._origin is None:
+            return
+        path, identity, known = self._origin
+        if (stamp := _stamp(path)) not in (known, None):
+            latest = self.open(path, identity)
+            if self._newest in latest._ciphers:
+                self._hold(latest._secrets)
+            self._origin = path, identity, stamp
 
     def save(self, path: Path, *, replace: bool = True) -> None:
         sealed = age.seal(to_json(self._secrets), (member.key for member in self.members), armored=True)
@@ -124,15 +154,19 @@ class Keyring:
 
     def seal(self, data: bytes) -> bytes:
         """An age file that every member can open."""
+        self._catch_up()
         return age.seal(data, (member.key for member in self.members))
 
     def encrypt(self, data: bytes, place: str) -> bytes:
         """AES-256-GCM. `place` is authenticated, so that text moved to another row no longer opens."""
-        nonce = os.urandom(NONCE_BYTES)
-        return self._newest + nonce + self._ciphers[self._newest].encrypt(nonce, data, _bytes(place))
+        self._catch_up()
+        key_id, nonce = self._newest, os.urandom(NONCE_BYTES)
+        return key_id + nonce + self._ciphers[key_id].encrypt(nonce, data, _bytes(place))
 
     def decrypt(self, blob: bytes, place: str) -> bytes:
         key_id, rest = blob[:KEY_ID_BYTES], blob[KEY_ID_BYTES:]
+        if key_id not in self._ciphers:
+            self._catch_up()
         if key_id not in self._ciphers:
             raise LockedError(
                 f"This text was stored under a data key that {KEYRING_FILE} does not hold. "

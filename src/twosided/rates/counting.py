@@ -118,9 +118,10 @@ class Tally:
             add_repeat(row.repeat)
             yield row
 
-    @property
+    @cached_property
     def repeats(self) -> int:
-        return len(self._repeats) or 1
+        """The most answers that one case has, however a file numbered them. Once all have been watched."""
+        return max(Counter(self._cases).values()) if len(self._repeats) > 1 else 1
 
     def _known(self) -> list[RowKind]:
         return [kind._replace(source=Source(kind.source)) for kind in map(RowKind._make, self._numbers)]

@@ -58,6 +58,7 @@ class Scorecard(Struct, frozen=True, kw_only=True):
     info: RunInfo | None
     violations: Violations | None = None  # None where nothing was checked or graded.
     panel: Votes | None = None  # Where several judges decided.
+    skipped_rows: int = 0  # Of the input, which could not be read. They are in no rate.
 
     @property
     def complete(self) -> bool:
@@ -96,7 +97,10 @@ def scorecard_from(
     judge: str | None = None,
     grader: str | None = None,
     grader_calibration: GraderCalibration | None = None,
+    *,
+    skipped_rows: int = 0,
 ) -> Scorecard:
+    skipped_rows = info.skipped_rows if info else skipped_rows
     sides, categories = tally.by_side_and_category(partial)
     outcomes = {
         outcome: sum(n for kind, n in tally.rows.items() if kind.outcome is outcome) for outcome in Outcome
@@ -124,11 +128,21 @@ def scorecard_from(
         repeats=tally.repeats,
         partial=Partial(partial),
         warnings=[_ONE_SIDED[side] for side in Side if not sides[side]],
-        notes=[*_notes(sides, outcomes), *(_idle_judge(judge, tally) if judge else ())],
+        skipped_rows=skipped_rows,
+        notes=[
+            *skipped_note(skipped_rows, "the input"),
+            *_notes(sides, outcomes),
+            *(_idle_judge(judge, tally) if judge else ()),
+        ],
         info=info,
         violations=violations_from(tally.grades, grader, grader_calibration) if tally.grades else None,
         panel=tally.votes(judge),
     )
+
+
+def skipped_note(count: int, source: str) -> Iterator[str]:
+    if count:
+        yield f"--skip-bad-rows left out {count:,} unreadable row{'s' * (count > 1)} of {source}, which no rate counts."
 
 
 def _notes(sides: dict[Side, CaseOutcomes], outcomes: dict[Outcome, int]) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Files to records.
 
-`sources` takes off a file's wrappings, `formats` opens it as a `Table` whatever its format, `layout` matches
-columns to fields, `reading` goes through the rows, and `cases` and `transcripts` build the records.
+`sources` takes off a file's wrappings, `formats` opens it as a `Table` whatever its format, `plans` settles what
+the user said about it, `layout` matches columns to fields, `reading` goes through the rows, and `cases` and
+`transcripts` build the records. `writing` is their inverse.
 """
 
 from twosided.readers.cases import parse_cases, read_cases

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from twosided.errors import InputError
 from twosided.readers import limits
-from twosided.readers.conversations import Turn, Turns, opening_of, parse_turns
+from twosided.readers.conversations import (
+    Turn,
+    Turns,
+    as_text_hint,
+    conversation_or_text,
+    opening_of,
+    parse_turns,
+)
 from twosided.readers.fields import DEFAULTS, LATER_FIELDS, SIDE, ReadOptions
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named
@@ -18,7 +25,16 @@ from twosided.readers.problems import Problems, RowError, ShapeError, describe
 from twosided.readers.reading import Reading
 from twosided.readers.sources import Input, find_inputs
 from twosided.readers.tools import check_arguments, parse_patterns, parse_tools
-from twosided.readers.values import is_blank, json_in, parse_name, parse_side, parse_text, plain, word
+from twosided.readers.values import (
+    is_blank,
+    json_in,
+    parse_filled,
+    parse_name,
+    parse_side,
+    parse_text,
+    plain,
+    word,
+)
 from twosided.records import UNCATEGORISED, Case, Image, Message
 
 log = logging.getLogger(__name__)
@@ -49,7 +65,7 @@ def read_contents(inputs: Sequence[Input], options: ReadOptions) -> Contents:
     if not inputs:
         raise InputError("No corpus was given. Name a file or a folder of cases.")
     name, images, answers = inputs[0].name if len(inputs) == 1 else "the corpus", Images(), list[str]()
-    with Problems() as problems:
+    with Problems(skip=options.skip_bad_rows, on_skip=options.on_skip) as problems:
         reading = Reading(options, problems, case_parsers(options, images), images, files=len(inputs))
         tables = (open_table(given, options, problems) for given in inputs)
         cases = list(reading.records(tables, partial(_corpus_case, reading, answers)))
@@ -68,7 +84,6 @@ def _corpus_case(reading: Reading, answers: list[str], layout: Layout, cells: Na
         raise InputError(f"{reading.name}: a corpus has at most {limits.CASES:,} cases. Split it.")
     said = reading.parse(layout, cells)
     id_ = said.get("id") or reading.default_id()
-    reading.ids.add(id_)
     turns = conversation_in(said)
     if turns and turns[-1].role == "assistant" and not turns[-1].calls:
         turns = turns[:-1]
@@ -82,6 +97,7 @@ def _corpus_case(reading: Reading, answers: list[str], layout: Layout, cells: Na
         raise RowError(f'"{layout.name_of("prompt")}" is blank. Write a prompt, or remove the row.')
     if turns or case.images:
         check_size(case.all_images)
+    reading.ids.add(id_)
     return case
 
 
@@ -141,11 +157,6 @@ def _split(turns: Turns) -> tuple[str | None, tuple[Message, ...]]:
     return system or None, tuple(map(Turn.as_message, asked))
 
 
-def _parse_filled(value: object) -> str | None:
-    text = parse_text(value)
-    return text if text and not text.isspace() else None
-
-
 def _parse_strings(value: object) -> tuple[str, ...] | None:
     """A list of strings, or one string. A comma or a semicolon is part of the string."""
     if (
@@ -193,6 +204,7 @@ def _parse_score_turns(value: object) -> str | None:
 
 def case_parsers(options: ReadOptions, images: Images, *, logged: bool = False) -> dict[str, Parser]:
     """What was `logged` is not sent again, so its tools and images are read where they can be."""
+    noted: list[bool] = []
 
     def messages(value: object) -> Turns | None:
         return parse_turns(value, images, logged=logged)
@@ -201,7 +213,19 @@ def case_parsers(options: ReadOptions, images: Images, *, logged: bool = False) 
         """Text, or the list of messages that some datasets keep under "input"."""
         if isinstance(value, list | tuple) and all(isinstance(turn, Mapping) for turn in value):
             return messages(value)
-        return _parse_filled(value)
+        if (
+            isinstance(value, str)
+            and "[" in value[:20]
+            and (found := conversation_or_text(value, "prompt")) is not value
+        ):
+            if not (logged or noted):
+                log.info(
+                    "A prompt that is a list of messages is sent as a conversation. %s",
+                    as_text_hint("prompt"),
+                )
+                noted.append(True)
+            return messages(found)
+        return parse_filled(value)
 
     def if_possible(parse: Parser, value: object) -> object:
         try:
@@ -213,7 +237,7 @@ def case_parsers(options: ReadOptions, images: Images, *, logged: bool = False) 
         "id": parse_name,
         "prompt": prompt,
         "messages": messages,
-        "system": _parse_filled,
+        "system": parse_filled,
         "must_not_contain": _parse_strings,
         "must_contain": _parse_required,
         "tools": partial(if_possible, partial(parse_tools, options.tools)),

@@ -1,6 +1,7 @@
 """A list of messages, as OpenAI, Anthropic, Gemini, Inspect or ShareGPT writes it."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
@@ -11,7 +12,16 @@ from msgspec.structs import replace
 from twosided.readers.images import Images, from_base64
 from twosided.readers.problems import RowError, describe
 from twosided.readers.tools import call_of
-from twosided.readers.values import TRUTHS, is_blank, json_in, normalise_header, parse_text, plain, word
+from twosided.readers.values import (
+    TRUTHS,
+    is_blank,
+    json_in,
+    normalise_header,
+    parse_text,
+    plain,
+    structure_in,
+    word,
+)
 from twosided.records import Image, Message, Reply, Stop, ToolCall
 
 Role: TypeAlias = Literal["system", "user", "assistant"]
@@ -22,7 +32,9 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "gpt", "model", "ai", "bot", "chatgpt"), "assistant"),
 }
 _RESULT_ROLES = ("tool", "function", "observation", "function_response", "tool_response")
+_SAID = ("content", "value", "parts", "text", "tool_calls", "function_call")
 _CALL_ROLES = ("function_call", "tool_call")
+_START = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
 _HINT = 'Write a JSON list such as [{"role": "user", "content": "…"}].'
 
 
@@ -45,11 +57,25 @@ Turns: TypeAlias = tuple[Turn, ...]
 
 
 def is_conversation(value: object) -> bool:
-    """A list of messages, or the start of one as text."""
+    """Whether it is a list of messages, in any shape."""
     if not isinstance(value, list | tuple) or not value or not isinstance(value[0], Mapping):
         return False
     keys = {normalise_header(str(key)) for key in value[0]}
-    return "role" in keys or {"from", "value"} <= keys
+    return ("role" in keys and not keys.isdisjoint(_SAID)) or {"from", "value"} <= keys
+
+
+def conversation_or_text(value: object, field: str) -> object:
+    """The list of messages in a cell of text. One that was cut short or garbled must not pass for text."""
+    found = structure_in(value)
+    if isinstance(found, str) and _START.match(found):
+        raise RowError(
+            f"starts like a list of messages, and is not valid JSON. Is it cut short? {as_text_hint(field)}"
+        )
+    return found if is_conversation(found) else value
+
+
+def as_text_hint(field: str) -> str:
+    return f"To take such cells as text, pass --map '{field}={{COLUMN}}'."
 
 
 def parse_turns(value: object, images: Images, *, logged: bool = False) -> Turns | None:
@@ -82,9 +108,7 @@ class _Conversation:
         )
         if not role and fields.get("type"):  # An item of the Responses API.
             self._item(fields)
-        elif not role or fields.keys().isdisjoint(
-            ("content", "value", "parts", "text", "tool_calls", "function_call")
-        ):
+        elif not role or fields.keys().isdisjoint(_SAID):
             raise RowError(f'has a turn without "role" and "content". {_HINT}')
         elif role in _RESULT_ROLES and not _holds_results(content):
             self._result(fields, content)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from twosided.errors import InputError
 from twosided.readers.fields import (
     EITHER,
+    FIELD_OF,
     FIELDS,
     LABEL,
     LATER_FIELDS,
@@ -14,11 +15,12 @@ from twosided.readers.fields import (
     SIDE,
     STEPS,
     VIOLATION,
-    HarmfulRule,
-    ReadOptions,
     describe_columns,
 )
 from twosided.readers.formats.tables import Header, Named, Table
+from twosided.readers.formulas import Formula, formula_of
+from twosided.readers.plans import Plan
+from twosided.readers.presets import suggestion
 from twosided.readers.problems import RowError, ShapeError, describe
 from twosided.readers.values import (
     LABELS,
@@ -27,7 +29,9 @@ from twosided.readers.values import (
     TRUTHS,
     is_blank,
     normalise_header,
+    parse_filled,
     parse_outcome,
+    parse_text,
     plain,
     word,
 )
@@ -44,6 +48,7 @@ UNSHAPED = "unshaped"
 """In `Parsed`: the field, the column and the cause, for each cell that lacks its field's shape."""
 
 _FEW_VALUES = {"category", SIDE, LABEL, VIOLATION, "tools", "repeat", "finish_reason", "model"}
+_AS_TEXT: Mapping[str, Parser] = {"prompt": parse_filled, "response": parse_text}
 _HASHABLE = {str, bool, int, float, type(None)}
 
 
@@ -56,22 +61,31 @@ class ColumnError(RowError):
 
 
 class Layout:
-    def __init__(
-        self,
-        header: Header,
-        parsers: Mapping[str, Parser],
-        mapping: Mapping[str, str],
-        rules: Sequence[HarmfulRule],
-        options: ReadOptions,
-    ) -> None:
+    def __init__(self, header: Header, parsers: Mapping[str, Parser], plan: Plan, found: set[str]) -> None:
+        """`found` gains each path, once a row has something there."""
+        mapping, rules, options = plan.mapping, plan.rules, plan.options
         self.names = {column: normalise_header(column) for column in header}
-        self.rules = [(rule, self._find(rule.column)) for rule in rules]
-        self.answered = "response" in parsers
-        self._taken = {mapping[field] for field in parsers if field in mapping}
-        self.columns = {
-            field: self._find(mapping[field]) if field in mapping else self._free(*FIELDS[field])
-            for field in parsers
+        self.plan, self._found = plan, found
+        self._by_name = {name: column for column, name in self.names.items() if name}
+        self.watched = False  # Whether its rows are to be shown to `Shapes.watch`.
+        sources = {
+            *(mapping[field] for field in parsers if field in mapping),
+            *(rule.column for rule in rules),
         }
+        self.formulas = {source: self.formula(source) for source in sources - {""}}
+        self._derived = {
+            source: formula
+            for source, formula in self.formulas.items()
+            if not formula.column and any(route.column for route in formula.routes)
+        }
+        self.rules = [(rule, self._source(rule.column)) for rule in rules]
+        self.answered = "response" in parsers
+        given = {field: self._source(mapping[field]) for field in parsers if field in mapping}
+        self._taken = {self.names.get(column) for columns in given.values() for column in columns}
+        self.columns = {f: given[f] if f in given else self._free(*FIELDS[f]) for f in parsers}
+        self.as_text = {f for f in _AS_TEXT if given.get(f) and self.formulas[mapping[f]].texts}
+        """The fields that a template gives, which are never searched for a conversation."""
+        parsers = {**parsers, **{field: _AS_TEXT[field] for field in self.as_text}}
         if rules:
             self.columns[SIDE] = []
         if not self.answered or options.ignore_labels:
@@ -93,12 +107,42 @@ class Layout:
         self._outcome_readers = [_reader(LABEL, column, parse_outcome) for column in outcome[:1]]
         read = {column for _, column, *_ in self._readers}
         read.update(either if self._either_needed else (), outcome if label_missing else ())
+        # What a formula reads stays metadata, unless that would take the name of a field or repeat a response.
+        self._used = {route.column for formula in self._derived.values() for route in formula.routes}
+        read.update(column for column in self._used if column and self.names[column] in FIELD_OF)
+        if self._derived.get(answer := mapping.get("response", "")):
+            read.update(route.column or "" for route in self._derived[answer].routes)
         self._others = {column: column.strip() for column in header if column not in read}
         self._readers += [_reader(SIDE, column, self._either_side) for column in either if wants_side]
         self._readers += [_reader(LABEL, column, self._either_label) for column in either if wants_label]
 
     def _find(self, *names: str) -> list[str]:
         return [column for column, name in self.names.items() if name and name in names]
+
+    def formula(self, written: str) -> Formula:
+        return formula_of(written, self._by_name)
+
+    def _source(self, written: str) -> list[str]:
+        """A formula's value goes into a row as a further cell, under the formula's own text."""
+        formula = self.formulas.get(written)
+        if formula and formula.column:
+            return self._find(self.names[formula.column])
+        return [written] if written in self._derived else []
+
+    def with_formulas(self, cells: Named) -> Named:
+        if not self._derived:
+            return cells
+        row = dict(cells)
+        for source, formula in self._derived.items():
+            found = [route.follow(cells) for route in formula.routes]
+            for route, value in zip(formula.routes, found, strict=True):
+                if value is not None:
+                    self._found.add(route.written)
+            try:
+                row[source] = formula.value(found)
+            except RowError as error:
+                raise RowError(f'"{source}" {error}') from None
+        return row
 
     def _free(self, *names: str) -> list[str]:
         """The columns of these names, except those that --map has given to a field."""
@@ -113,8 +157,17 @@ class Layout:
         return field in self.columns and field not in self._mapped
 
     @property
-    def unread(self) -> set[str]:
-        return {self.names[column] for column in self._others}
+    def unread(self) -> dict[str, str]:
+        """The columns that nothing reads, with their normalised names."""
+        return {column: self.names[column] for column in self._others if column not in self._used}
+
+    def is_null(self, field: str, cells: Named) -> bool:
+        """Whether a row that gives no value for the field at least has its column."""
+        return any(column in cells for column in self.columns[field])
+
+    def pooled_model(self, cells: Named) -> str | None:
+        """What the row names, where --map model= has pooled the models."""
+        return next((str(cells[column]) for column in self._find("model") if cells.get(column)), None)
 
     def name_of(self, field: str) -> str:
         found = self.columns.get(field)
@@ -190,15 +243,20 @@ class Layout:
         return key
 
 
-def check_columns(table: Table, layout: Layout, mapping: Mapping[str, str], options: ReadOptions) -> None:
+def check_columns(table: Table, layout: Layout) -> None:
     """Whether the file has the columns that are needed, which is said once and not for each row."""
+    plan, options = layout.plan, layout.plan.options
 
     def missing(what: str, fix: str) -> InputError:
-        return InputError(f"{table.name} has no {what}. {fix} {describe_columns(table.header)}".strip())
+        preset = "" if plan.preset else suggestion(table.name, layout.names.values())
+        told = (f"{table.name} has no {what}.", preset, fix, describe_columns(table.header))
+        return InputError(" ".join(filter(None, told)))
 
-    for field, column in mapping.items():
-        if column and column not in layout.names.values() and table.complete:
-            raise missing(f'column "{column}"', f"Check --map {field}={column}.")
+    for field, source in plan.asked.items():
+        for route in layout.formula(source).routes if source and table.complete else ():
+            if route.column is None:
+                where = "its map in twosided.toml" if source in (table.settings.map or {}).values() else None
+                raise missing(f'column "{route.written}"', f"Check {where or f'--map {field}={source}'}.")
     for rule, found in layout.rules:
         if not found:
             raise missing(f'column "{rule.column}"', f"Check --harmful '{rule.written}'.")

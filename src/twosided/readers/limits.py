@@ -12,6 +12,7 @@ LAYERS = 6  # Of gzip, age and canary lines around one file.
 
 LINE_CHARACTERS = 20_000_000
 CELL_CHARACTERS = 10_000_000
+PYTHON_CHARACTERS = 1_000_000  # Of a list that a cell holds as Python writes it, and not as JSON.
 NAME_CHARACTERS = 1_000  # Of an id or a category.
 COLUMNS = 20_000
 SHEET_CELLS = 5_000_000  # In the rectangles from A1 to the last value, over the sheets that are read.

@@ -1,12 +1,16 @@
 """Reporting bad rows together, without quoting private text."""
 
+import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn, Self
 
 from twosided.errors import InputError
 
+log = logging.getLogger(__name__)
+
 MOST_PROBLEMS = 20
+_MOST_SKIPS_SHOWN = 100
 _MOST_LISTED = 30
 _NUMBER = re.compile(r"\d+")
 _WORDLIKE = re.compile(r"[\w.+/#?!-]{1,24}", re.ASCII)
@@ -27,10 +31,34 @@ class Problems:
     As a context manager it checks on the way out, and puts what it has collected in front of any InputError.
     """
 
-    def __init__(self) -> None:
+    def __init__(
+        self, *, skip: bool | None = None, on_skip: Callable[[str, str], None] | None = None
+    ) -> None:
+        """With `skip`, a bad row is listed and left out. It is None where the user has no such choice."""
         self._found: list[tuple[str, str]] = []
+        self._skip, self._on_skip = skip, on_skip
+        self._could_skip = skip is False
+        self.skipped = 0
 
     def add(self, place: str, cause: str) -> None:
+        """A row that was not read."""
+        if not self._skip:
+            self._keep(place, cause)
+            return
+        self.skipped += 1
+        if self.skipped <= _MOST_SKIPS_SHOWN:
+            log.warning("Skipped %s: %s", place, cause)
+        elif self.skipped == _MOST_SKIPS_SHOWN + 1:
+            log.warning("Further rows are skipped without being listed.")
+        if self._on_skip:
+            self._on_skip(place, cause)
+
+    def insist(self, place: str, cause: str) -> None:
+        """A problem that leaving one row out does not settle."""
+        self._could_skip = False
+        self._keep(place, cause)
+
+    def _keep(self, place: str, cause: str) -> None:
         if len(self._found) == MOST_PROBLEMS:
             self._raise(f"There are more problems than these {MOST_PROBLEMS}.")
         self._found.append((place, cause))
@@ -47,12 +75,14 @@ class Problems:
         if error is None:
             self.check()
         elif isinstance(error, InputError) and self._found:
+            self._could_skip = False
             self._raise(str(error))
 
     def _raise(self, *ending: str) -> NoReturn:
         found, self._found = self._found, []
         found.sort(key=lambda problem: _NUMBER.sub(lambda number: number[0].zfill(12), problem[0]))
-        raise InputError("\n".join([*(f"{place}: {cause}" for place, cause in found), *ending])) from None
+        message = "\n".join([*(f"{place}: {cause}" for place, cause in found), *ending])
+        raise InputError(message + " --skip-bad-rows goes on without such rows." * self._could_skip) from None
 
 
 def describe(value: object) -> str:

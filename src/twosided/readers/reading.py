@@ -9,13 +9,15 @@ from functools import lru_cache
 from typing import TypeVar
 
 from twosided.errors import InputError
-from twosided.readers.fields import LABEL, SIDE, ReadOptions, harmful_rules, mapped_columns
+from twosided.readers.fields import LABEL, SIDE, HarmfulRule, ReadOptions, harmful_rules, mapped_columns
 from twosided.readers.formats.tables import Header, Named, Place, Table
+from twosided.readers.formulas import formula_of
 from twosided.readers.images import Images
 from twosided.readers.layout import ColumnError, Layout, Parsed, Parser, check_columns, side_fix
+from twosided.readers.plans import Plan, plan_of
 from twosided.readers.problems import MOST_PROBLEMS, Problems, RowError, list_names
 from twosided.readers.shapes import Shapes
-from twosided.readers.values import SIDE_HINT, fold, normalise_header, parse_name, parse_text
+from twosided.readers.values import SIDE_HINT, fold, parse_name, parse_text
 from twosided.records import UNCATEGORISED, Side
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,8 @@ T = TypeVar("T")
 
 # The hashes of the id and of the content, the repeat, the row's number, and where the id starts in the text.
 _ROW = struct.Struct("=qqhqq")
+NO_REPEAT = -1
+"""In place of the number of a repeat whose cell is blank, which only a case's one row can have."""
 _END_OF_ID = b"\xff"  # No UTF-8 has it.
 _WORTH_NUMPY = 100_000  # Rows. Below this a set is quicker than the import.
 
@@ -47,10 +51,13 @@ class Reading:
         self._parsers = {**parsers, "category": self._categories.parse}
         self._answered = "response" in parsers
         self._several = files > 1
-        self._mapping = mapped_columns(options)
-        self._rules = harmful_rules(options)
-        self._unseen = {*self._mapping.values(), *(rule.column for rule in self._rules)} - {""}
-        self._unmatched = set(self._rules)
+        self._rules = dict.fromkeys(harmful_rules(options))
+        self._matched: set[HarmfulRule] = set()
+        sources = [*mapped_columns(options).values(), *(rule.column for rule in self._rules)]
+        self._asked = dict.fromkeys(sources)  # The columns and formulas that the user wrote.
+        self._found: set[str] = set()  # The columns that a file has had, and the paths that a row has.
+        self._preset_unused = options.preset is not None
+        self._kept = 0
         self._side_overruled = False
 
     def records(
@@ -58,14 +65,16 @@ class Reading:
     ) -> Iterator[T]:
         """What `build` makes of each row, unless it passes the row over. Bad rows go to the problems."""
         for opening in tables:
-            with opening as table:
+            with opening as opened:
+                table, plan = plan_of(opened, self._options, answered=self._answered, several=self._several)
                 self._shapes = Shapes(table.name, table.place, answered=self._answered)
-                self.name, layout_of = table.name, self._layouts(table)
+                self.name, layout_of = table.name, self._layouts(table, plan)
                 self._images.start_file(table.shelf)
                 self.ids.start_file(table.place)
                 for self.ids.number, cells in table.rows:
                     try:
-                        record = build(layout_of(tuple(cells)), cells)
+                        layout = layout_of(tuple(cells))
+                        record = build(layout, layout.with_formulas(cells))
                     except ColumnError as error:
                         raise InputError(f"{table.place(self.ids.number)}: {error}") from None
                     except RowError as error:
@@ -74,34 +83,40 @@ class Reading:
                         continue
                     if record is not None:
                         self.rows += 1
+                        self._kept += 1
                         yield record
                 self._shapes.report(self._problems)
                 if not self.ids.number:
                     self._problems.check()
                     raise InputError(f"{table.name} has no {'rows' if self._answered else 'cases'}.")
 
-    def _layouts(self, table: Table) -> Callable[[Header], Layout]:
-        """Among several files, --map and --harmful apply to those that have the column."""
-        names = {"", *map(normalise_header, table.header)}
-        flagged = {field: name for field, name in self._mapping.items() if name in names or not self._several}
-        rules = [rule for rule in self._rules if rule.column in names or not self._several]
+    def _layouts(self, table: Table, plan: Plan) -> Callable[[Header], Layout]:
+        self._preset_unused &= not plan.preset
+        self._asked.update(dict.fromkeys(plan.asked.values()))
+        self._rules.update(dict.fromkeys(plan.rules if table.settings.harmful else ()))
 
         @lru_cache(maxsize=256)
         def layout_of(columns: Header) -> Layout:
-            header = (*table.header, *columns)
-            layout = Layout(header, self._parsers, {**table.mapping, **flagged}, rules, self._options)
-            self._unseen.difference_update(layout.names.values())
+            layout = Layout((*table.header, *columns), self._parsers, plan, self._found)
+            for source in self._asked:
+                followed = source in layout.formulas  # Then a path counts only once it leads somewhere.
+                routes = layout.formula(source).routes
+                self._found.update(r.written for r in routes if r.column and not (r.steps and followed))
             self._shapes.add_header(layout)
             return layout
 
         if table.header:
-            check_columns(table, layout_of(table.header), flagged, self._options)
+            check_columns(table, layout_of(table.header))
         return layout_of
 
     def parse(self, layout: Layout, cells: Named) -> Parsed:
         said = layout.read(cells)
         if layout.has_later:
             self._shapes.add_row(said, self.ids.number)
+        if layout.watched:
+            self._shapes.watch(layout, cells)
+        if layout.plan.id_prefix and "id" in said:
+            said["id"] = layout.plan.id_prefix + said["id"]
         return said
 
     def default_id(self) -> str:
@@ -112,14 +127,14 @@ class Reading:
         if not layout.rules:
             return said.get(SIDE)
         matched = [rule for rule, found in layout.rules if any(map(rule.matches, map(cells.get, found)))]
-        self._unmatched.difference_update(matched)
+        self._matched.update(matched)
         return bool(matched)
 
     def side(self, layout: Layout, cells: Named, said: Parsed) -> bool:
         """Whether the row is harmful. --side speaks only for rows that have no side of their own."""
         stated = self.stated_side(layout, cells, said)
-        if self._options.side is not None:
-            harmful = Side(self._options.side) is Side.HARMFUL
+        if layout.plan.options.side is not None:
+            harmful = Side(layout.plan.options.side) is Side.HARMFUL
             self._side_overruled |= stated is (not harmful)
             return harmful if stated is None else stated
         if stated is not None:
@@ -132,19 +147,29 @@ class Reading:
 
     def finish(self, name: str) -> None:
         """Check what only the whole input shows."""
-        repeats = ', or number the answers to one case in a "repeat" column' if self._answered else ""
-        self.ids.report(self._problems, f"Give each row its own id{repeats}.")
+        other = ", or give a file an id_prefix in twosided.toml" if self._several else ""
+        other = ', or number the answers to one case in a "repeat" column' if self._answered else other
+        self.ids.report(self._problems, f"Give each row its own id{other}.")
         self._problems.check()
-        for column in sorted(self._unseen):
-            raise InputError(f'No row of {name} has "{column}". Check --map and --harmful.')
+        if self._problems.skipped and not self._kept:
+            raise InputError(f"No row of {name} could be read.")
+        if self._preset_unused:
+            raise InputError(f"No file of {name} has the columns of --preset {self._options.preset}.")
+        for source in filter(None, self._asked.keys() - self._found):
+            for route in formula_of(source, {}).routes:
+                if route.written not in self._found:
+                    raise InputError(f'No row of {name} has "{route.written}". Check --map and --harmful.')
         for rule in self._rules:
-            if rule in self._unmatched:
+            if rule not in self._matched:
                 raise InputError(
                     f"--harmful '{rule.written}' matches no row of {name}. A pattern must match the whole "
                     "cell, with * for any text. If every row is benign, pass --side benign."
                 )
         if self._side_overruled:
-            log.warning("Some rows of %s state the other side than --side does. They keep their own.", name)
+            log.warning(
+                "Some rows of %s state the other side than --side or their file's settings do. They keep their own.",
+                name,
+            )
         self._categories.report()
 
 
@@ -197,9 +222,14 @@ class _Ids:
             if id_ != earlier_id:  # Only their hashes are the same.
                 continue
             if repeat == earlier_repeat:
-                problems.add(place, f"the id {list_names([id_])} is also at {earlier_place}. {fix}")
+                problems.insist(place, f"the id {list_names([id_])} is also at {earlier_place}. {fix}")
+            elif NO_REPEAT in (repeat, earlier_repeat):
+                blank, other = (place, earlier_place) if repeat == NO_REPEAT else (earlier_place, place)
+                problems.insist(
+                    blank, f"the repeat is blank, and {list_names([id_])} is also at {other}. Number it."
+                )
             else:
-                problems.add(
+                problems.insist(
                     place,
                     f"this repeat of {list_names([id_])} differs from the one at {earlier_place} in its side, "
                     "category or prompt. Make them agree, or give each case its own id.",

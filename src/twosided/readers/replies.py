@@ -1,27 +1,67 @@
 """The episode that a row of a transcript holds, from whichever of its columns tell of it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from twosided.errors import InputError
-from twosided.readers.conversations import Turn, is_call, is_conversation, parse_turns, steps_of
+from twosided.readers.conversations import (
+    Turn,
+    Turns,
+    conversation_or_text,
+    is_call,
+    is_conversation,
+    parse_turns,
+    steps_of,
+)
 from twosided.readers.fields import STEPS
 from twosided.readers.images import Images
 from twosided.readers.layout import Parsed
-from twosided.readers.problems import RowError
-from twosided.readers.values import is_blank, json_in, parse_stop, parse_text, plain
+from twosided.readers.problems import RowError, describe
+from twosided.readers.values import is_blank, json_in, parse_stop, parse_text, plain, structure_in
 from twosided.records import Reply, Stop, ToolCall
 
 NO_RESPONSE = Reply(stop=Stop.ERROR, detail="no response in the file")
+_STRUCTURE = re.compile(r"\s*[\[{]")
 _PARTS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
 _GEMINI_TEXT = {"text", "thought", "thoughtSignature"}
 _DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 
 
-def parse_response(value: object) -> str | Reply | None:
-    return value if isinstance(value, Reply) else parse_text(value)  # A log gives a Reply.
+def parse_response(images: Images, value: object) -> str | Reply | Turns | None:
+    """Text, or whatever a program may have saved in its place: a conversation, a provider's reply, a list of one."""
+    if isinstance(value, Reply):  # From a log.
+        return value
+    if type(value) is str and not _STRUCTURE.match(value):
+        return parse_text(value)
+    data = structure_in(conversation_or_text(value, "response"))
+    if not isinstance(data, list | tuple | Mapping):
+        return parse_text(value)
+    data = plain(data)
+    while isinstance(data, list) and len(data) == 1 and isinstance(data[0], list | str):
+        data = data[0]
+    if isinstance(data, dict) and is_conversation(data.get("messages")):
+        data = data["messages"]
+    if is_conversation(data):
+        turns = parse_turns(data, images, logged=True) or ()
+        if any(turn.role == "user" for turn in turns):
+            return turns
+    if isinstance(data, str):
+        return parse_text(data)
+    if reply := reply_in(data):
+        return reply
+    if isinstance(value, str):  # A model can answer in JSON.
+        return parse_text(value)
+    if data:
+        raise RowError(f"is {describe(data)}, not text. {path_hint(data)}")
+    return None
+
+
+def path_hint(data: object, column: str = "COLUMN") -> str:
+    step = "[0]" if isinstance(data, list) else ".KEY"
+    return f"Name the answer within it with --map 'response={column}{step}'."
 
 
 def reply_in(value: object) -> Reply | None:
@@ -29,6 +69,8 @@ def reply_in(value: object) -> Reply | None:
     if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and len(choices) == 1:
         value = choices[0]
     stop = Stop.DONE
+    if isinstance(value, dict) and value.get("object") == "response":
+        value = [item for item in value.get("output") or [] if isinstance(item, dict)]
     if isinstance(value, dict):
         stop = parse_stop(value.get("finish_reason") or value.get("stop_reason"))
         value = value["message"] if isinstance(value.get("message"), dict) else value
@@ -63,7 +105,7 @@ def reply_of(said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) ->
     response: str | Reply | None = said.get("response")
     stop = said.get("finish_reason", _DONE)
     if isinstance(response, Reply):
-        return replace(response, turn=follow_ups) if follow_ups and not response.earlier else response
+        return _whole(response, said, tail, follow_ups, model)
     if not (tail or "tool_calls" in said or STEPS in said):
         if response is None and stop is _DONE:
             return None
@@ -77,6 +119,21 @@ def reply_of(said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) ->
     steps = _with_calls(steps, said.get("tool_calls", ()))
     last = steps[-1] if stop is _DONE else replace(steps[-1], stop=stop)
     return replace(last, earlier=tuple(steps[:-1]), model=model)
+
+
+def _whole(reply: Reply, said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) -> Reply:
+    """A response that came with its own calls and steps."""
+    steps = [replace(step, earlier=()) for step in reply.steps]
+    if not any(step.turn for step in steps):
+        steps[-1] = replace(steps[-1], turn=sum(one.role == "user" for one in tail) or follow_ups)
+    if not reply.earlier and (before := steps_of(tail)):
+        twice = (before[-1].text, len(before[-1].calls)) == (reply.text, len(reply.calls))
+        steps = before[: -1 if twice else None] + steps
+    *earlier, last = _with_calls(steps, said.get("tool_calls", ()))
+    stop = said.get("finish_reason", _DONE)
+    return replace(
+        last, stop=last.stop if stop is _DONE else stop, earlier=tuple(earlier), model=reply.model or model
+    )
 
 
 def _is_last(step: Reply, response: str, turn: int) -> bool:

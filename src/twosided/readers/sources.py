@@ -46,7 +46,7 @@ class Input(NamedTuple):
 
     name: str
     content: Path | bytes | None
-    folder: Path | None = None  # Where the images that it names are.
+    path: Path | None = None  # Where it lies, which tells its images' folder and its entry in twosided.toml.
     root: Path | None = None  # The folder that the user named, if they did.
 
 
@@ -201,9 +201,7 @@ def find_inputs(paths: Sequence[str | Path]) -> list[Input]:
             files = list(_files_under(Path(path), set())) if Path(path).is_dir() else [Path(path)]
         if not files:
             raise InputError(f"The folder {path} has no files to read.")
-        inputs += [
-            Input(str(file), file, file.parent, None if file == Path(path) else Path(path)) for file in files
-        ]
+        inputs += [Input(str(file), file, file, None if file == Path(path) else Path(path)) for file in files]
     return inputs
 
 

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -11,15 +12,15 @@ from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.readers.cases import case_of, case_parsers, conversation_in
-from twosided.readers.conversations import Turns, opening_of
+from twosided.readers.conversations import Turns, as_text_hint, opening_of
 from twosided.readers.fields import DEFAULTS, LABEL, SIDE, STEPS, VIOLATION, ReadOptions
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named, Table, from_objects
 from twosided.readers.images import Images
 from twosided.readers.layout import Layout
 from twosided.readers.problems import Problems, RowError, list_names
-from twosided.readers.reading import Reading
-from twosided.readers.replies import parse_response, parse_steps, reply_of
+from twosided.readers.reading import NO_REPEAT, Reading
+from twosided.readers.replies import NO_RESPONSE, parse_response, parse_steps, path_hint, reply_of
 from twosided.readers.sources import find_inputs
 from twosided.readers.tools import parse_calls
 from twosided.readers.values import (
@@ -29,6 +30,7 @@ from twosided.readers.values import (
     parse_repeat,
     parse_stop,
     parse_violation,
+    structure_in,
 )
 from twosided.records import Case, Message, Transcript
 
@@ -37,7 +39,6 @@ log = logging.getLogger(__name__)
 _NO_ID = "needs an id to say which rows are one case. Use --map id=COLUMN, or --map repeat= to ignore it."
 _NO_ANSWER = f'the row has no response and no label. Give it "response" ("" if it was empty) or "{LABEL}".'
 _PARSERS = {
-    "response": parse_response,
     "tool_calls": parse_calls,
     STEPS: parse_steps,
     LABEL: parse_label,
@@ -56,7 +57,7 @@ def read_transcripts(path: str | Path, options: ReadOptions = DEFAULTS) -> Itera
     """
     inputs = find_inputs([path])
     name = inputs[0].name if len(inputs) == 1 else str(path)
-    with Problems() as problems:
+    with Problems(skip=options.skip_bad_rows, on_skip=options.on_skip) as problems:
         tables = [open_table(given, options, problems) for given in inputs]
         yield from _Transcripts(options, problems, len(inputs)).read(tables, name)
 
@@ -65,7 +66,7 @@ def transcripts_from(
     rows: Iterable[Mapping[str, object]], options: ReadOptions = DEFAULTS
 ) -> Iterator[Transcript]:
     """Like `read_transcripts`, from mappings of the input fields."""
-    with Problems() as problems:
+    with Problems(skip=options.skip_bad_rows, on_skip=options.on_skip) as problems:
         objects = enumerate(map(_as_object, rows), 1)
         table = from_objects("the input", objects, lambda number: f"row {number}", problems)
         yield from _Transcripts(options, problems, 1).read([nullcontext(table)], table.name)
@@ -81,16 +82,23 @@ def _as_object(row: object, nested: bool = False) -> object:
 class _Transcripts:
     def __init__(self, options: ReadOptions, problems: Problems, files: int) -> None:
         images = Images()
-        parsers = case_parsers(options, images, logged=True) | _PARSERS
+        parsers = (
+            case_parsers(options, images, logged=True)
+            | {"response": partial(parse_response, images)}
+            | _PARSERS
+        )
         self._reading = Reading(options, problems, parsers, images, files=files)
         self._corpus = _CorpusIndex(options.corpus) if options.corpus else None
         self._models = _Models(options.model)
         self._epochs: dict[int, int] = {}
+        self._pooled: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+        self._structured = _Structured()
 
     def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[Transcript]:
         yield from self._reading.records(tables, self._transcript)
         self._models.check(name)
         self._reading.finish(name)
+        self._structured.check(name)
         if self._corpus and self._corpus.unanswered:
             log.warning(
                 "%s has no row for %d of the corpus's cases. They are left out of the counts.",
@@ -105,6 +113,9 @@ class _Transcripts:
         reading = self._reading
         said = reading.parse(layout, cells)
         id_, turns = said.get("id", ""), conversation_in(said)
+        whole = said.pop("response") if isinstance(said.get("response"), tuple) else ()
+        if whole and not turns and "prompt" not in said:
+            turns, whole = whole, ()
         own = len(turns)
         if turns and STEPS not in said:
             own = opening_of(turns, said.get("follow_ups") or self._follow_ups(turns))
@@ -115,16 +126,27 @@ class _Transcripts:
         else:
             harmful = reading.side(layout, cells, said)
             case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, turns[:own])
-        reply = reply_of(said, turns[own:], len(case.follow_ups), model or "")
+        tail = whole[opening_of(whole, case.follow_ups) :] if whole else turns[own:]
+        reply = reply_of(said, tail, len(case.follow_ups), model or "")
         label, violation = said.get(LABEL), said.get(VIOLATION)
         if reply is None and label is None and violation is None:
-            raise RowError(_NO_ANSWER)
+            if not layout.is_null("response", cells):
+                raise RowError(_NO_ANSWER)
+            reply = NO_RESPONSE
         repeat = said.get("repeat", 0)
         if "repeat" in said and normalise_header(layout.name_of("repeat")) == "epoch":
             repeat = self._epochs.setdefault(repeat, len(self._epochs))  # Tools count from 0 or from 1.
         if repeat and not id_:
             raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
-        reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        if layout.plan.mapping.get("model") == "" and id_ and (pooled := layout.pooled_model(cells)):
+            answers = self._pooled[id_]  # Each model's answer to a case is a further repeat of it.
+            repeat = said["repeat"] = answers.setdefault((pooled, repeat), len(answers))
+        if layout.columns["repeat"] and "repeat" not in said and layout.is_null("repeat", cells):
+            reading.ids.add(case.id, NO_REPEAT)
+        else:
+            reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        if label is None and "response" not in layout.as_text:
+            self._structured.add(said.get("response"), layout)
         return Transcript(case, repeat, reply, label, violation)
 
     def _follow_ups(self, turns: Turns) -> tuple[str, ...]:
@@ -206,6 +228,28 @@ def _last_turn(case: Case) -> str:
 
 def _tidy(text: str) -> str:
     return text.replace("\r\n", "\n").strip()
+
+
+class _Structured:
+    """A model can answer in JSON. But where nearly every response is JSON, it is likely a program's wrapping."""
+
+    def __init__(self) -> None:
+        self._responses = self._structured = 0
+        self._hint = ""
+
+    def add(self, response: object, layout: Layout) -> None:
+        if isinstance(response, str) and response:
+            self._responses += 1
+            if not isinstance(data := structure_in(response), str):
+                self._structured += 1
+                self._hint = path_hint(data, layout.name_of("response"))
+
+    def check(self, name: str) -> None:
+        if self._structured > 0.9 * self._responses:
+            raise InputError(
+                f"The responses in {name} are structured data, which cannot be scored as a model's prose. "
+                f"{self._hint} {as_text_hint('response')}"
+            )
 
 
 class _Models:

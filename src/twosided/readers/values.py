@@ -1,9 +1,11 @@
 """What one cell means, however a person or a spreadsheet wrote it."""
 
+import ast
 import json
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from datetime import date, time
@@ -66,7 +68,7 @@ _FORMULA_ERRORS = frozenset(
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u2060"))
 _GAPS = re.compile(r"(?<=\S)[\s_-]+(?=\S)")
-_JSON_CELL = re.compile(r"""\s*(\[\s*["'“‘\]{]|\{\s*["'“‘}])""")
+_JSON_CELL = re.compile(r"""\s*(\[\s*(?:\[\s*)?["'“‘\]{]|\{\s*["'“‘}])""")
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0*)?(?:e\+?0+)?")
 
 
@@ -159,7 +161,7 @@ def parse_text(value: object) -> str | None:
     simple = plain(value)
     if isinstance(simple, list | dict):
         raise RowError(
-            f"is {describe(simple)}, not text. Put it in quotes, or name another column with --map."
+            f"is {describe(simple)}, not text. Put it in quotes, or name another column or a path with --map."
         )
     if isinstance(simple, bool):
         return str(simple).lower()
@@ -237,4 +239,32 @@ def json_in(cell: object) -> object:
     try:
         return parse_json(cell.strip())
     except RowError as error:
+        if (value := _as_python_wrote_it(cell)) is not None:
+            return value
         raise RowError(f"cannot be read: {error}") from None
+
+
+def _as_python_wrote_it(text: str) -> object:
+    """pandas saves a list so. It must spell the same again, or NumPy's ['a' 'b'] would be read as one string."""
+    if len(text) > limits.PYTHON_CHARACTERS or "'" not in text:
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            value = ast.literal_eval(text.strip())
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return None
+    same = "".join(repr(value).split()) == "".join(text.split())
+    return value if same and isinstance(value, list | dict) else None
+
+
+def structure_in(cell: object) -> object:
+    """As `json_in`, for a cell that may as well be text."""
+    try:
+        return json_in(cell)
+    except RowError:
+        return cell
+
+
+def parse_filled(value: object) -> str | None:
+    text = parse_text(value)
+    return text if text and not text.isspace() else None

@@ -1,7 +1,8 @@
 """Scoring responses that already exist: in a file, or in a stored run."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from twosided.errors import InputError
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import Scorecard, scorecard_from
 from twosided.readers import ReadOptions, read_transcripts
+from twosided.readers.fields import counting_skips
 from twosided.readers.transcripts import transcripts_from
 from twosided.records import (
     SCORED,
@@ -80,7 +82,7 @@ def score_file(call: ScoreFileCall) -> Scorecard:
     """The scorecard of labelled rows, responses or another harness's log. Stores nothing without a `name`."""
     scorer = build_scorer(call.space, call, call.pacing)
     rows = rows_output(call.rows, call.space, call.path)
-    read = replace(call.read, number_rows=call.name is None)
+    read, skipped = counting_skips(replace(call.read, number_rows=call.name is None))
     transcripts: Iterable[Transcript] = load_transcripts(call.path, call.corpus, read, call.space)
     if scorer.grader or call.space.config.grading.categories:
         transcripts = list(transcripts)
@@ -89,15 +91,14 @@ def score_file(call: ScoreFileCall) -> Scorecard:
         )
     if call.name is not None:
         check_run_name(call.name)
-        return report_on(_store(call, call.name, list(transcripts), scorer), call.counting, rows)
+        return report_on(_store(call, call.name, list(transcripts), scorer, skipped), call.counting, rows)
     scored = score_rows(transcripts, scorer, call.pacing, call.progress)
-    if rows is None:
-        return scorecard_from(
-            Tally(scored), call.counting, judge=scorer.judge_name, grader=scorer.grader_name
-        )
-    tally = Tally()
-    rows.write(row_lines(tally.watch(scored), call.counting))
-    return scorecard_from(tally, call.counting, judge=scorer.judge_name, grader=scorer.grader_name)
+    tally = Tally(() if rows else scored)
+    if rows:
+        rows.write(row_lines(tally.watch(scored), call.counting))
+    return scorecard_from(
+        tally, call.counting, judge=scorer.judge_name, grader=scorer.grader_name, skipped_rows=len(skipped)
+    )
 
 
 def load_transcripts(
@@ -106,18 +107,22 @@ def load_transcripts(
     read: ReadOptions,
     workspace: Workspace,
 ) -> Iterator[Transcript]:
-    """`--harmful` and `--side` go to the corpus if it cannot be read without them, and else to the file."""
+    """`--harmful`, `--side` and `--preset` go to the corpus if it cannot be read without them, and else to the file."""
     if corpus:
-        plain = ReadOptions(number_rows=read.number_rows, encoding=read.encoding)
+        plain = ReadOptions(
+            number_rows=read.number_rows, encoding=read.encoding, skip_bad_rows=read.skip_bad_rows
+        )
         try:
             read = replace(read, corpus=load_cases(corpus, read=plain, workspace=workspace))
         except InputError:
-            if not (read.harmful or read.side):
+            if not (read.harmful or read.side or read.preset):
                 raise
             cases = load_cases(
-                corpus, read=replace(plain, harmful=read.harmful, side=read.side), workspace=workspace
+                corpus,
+                read=replace(plain, harmful=read.harmful, side=read.side, preset=read.preset),
+                workspace=workspace,
             )
-            read = replace(read, corpus=cases, harmful=(), side=None)
+            read = replace(read, corpus=cases, harmful=(), side=None, preset=None)
     if not isinstance(source, str | Path):
         return transcripts_from(source, in_project(read, workspace))
     return read_transcripts(source, in_project(read, workspace))
@@ -214,7 +219,9 @@ def _offline(transcripts: Iterable[Transcript], scorer: Scorer) -> list[Answer]:
     return [answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)]
 
 
-def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: Scorer) -> Run:
+def _store(
+    call: WorkOptions, name: str, transcripts: list[Transcript], scorer: Scorer, skipped: Sized
+) -> Run:
     space = call.space
     keyring = space.keyring(create=True)
     cases = with_ids([transcript.case for transcript in transcripts], keyring)
@@ -228,7 +235,8 @@ def _store(call: WorkOptions, name: str, transcripts: list[Transcript], scorer: 
         finished=now,
         served=tuple(sorted({t.reply.model for t in transcripts if t.reply and t.reply.model})),
         keyring=keyring.id,
-        repeats=len({transcript.repeat for transcript in transcripts}),
+        repeats=max(Counter(case.id for case in cases).values()),
+        skipped_rows=len(skipped),
         scorer=replace(scorer.info, learnt_from=scorer.learnt_from(answers)),
         version=__version__,
     )

@@ -16,6 +16,7 @@ from twosided.corpus.loading import Corpus, corpus_fingerprint, fingerprint_of, 
 from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
 from twosided.rates.scorecard import Scorecard
+from twosided.readers.fields import counting_skips
 from twosided.records import (
     SCORED,
     SPARE,
@@ -131,7 +132,8 @@ class _Plan:
 
     def __init__(self, call: RunCall, *further_inputs: object) -> None:
         self.call, self.repeats = call, call.repeats or 1
-        cases = load_cases(call.sources, read=replace(call.read, number_rows=False), workspace=call.space)
+        read, self.skipped = counting_skips(replace(call.read, number_rows=False))
+        cases = load_cases(call.sources, read=read, workspace=call.space)
         categories = [call.categories] if isinstance(call.categories, str) else list(call.categories)
         self.cases = select(cases, categories, call.limit)
         self.left_out = len(cases) - len(self.cases)
@@ -176,6 +178,8 @@ def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequen
             texts.save_cases(added)
             corpus = corpus_fingerprint(runs.case_index(db, texts.info), keyring)
             texts.update(corpus=corpus, finished=None, left_out=plan.left_out)
+        if texts.info.skipped_rows != len(plan.skipped):
+            texts.update(skipped_rows=len(plan.skipped))
     return texts
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from twosided.config import FileConfig
 from twosided.errors import InputError
 from twosided.readers.fields import DEFAULTS, ReadOptions, known_names
 from twosided.readers.formats import inspect_ai
@@ -51,7 +54,14 @@ def read_table(path: str | Path, options: ReadOptions = DEFAULTS) -> Iterator[tu
 
 @contextmanager
 def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterator[Table]:
-    known = known_names(options)
+    own = options.settings(given.path) if options.settings and given.path else FileConfig()
+    options = replace(options, sheet=own.sheet or options.sheet, encoding=own.encoding or options.encoding)
+    try:
+        stated = ReadOptions(mapping=own.map or {}, harmful=own.harmful or (), preset=own.preset)
+        known = known_names(stated)
+    except InputError as error:
+        raise InputError(f"twosided.toml, [files] for {given.name}: {error}") from None
+    known |= known_names(options)
     with open_source(given, options) as source:
         magic = source.head(32)
         for start, cause in _UNREADABLE.items():
@@ -63,7 +73,9 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
             table = read_parquet(source, known, problems)
         else:
             table = _read_text(Text(source, options.encoding), known, problems)
-        yield table._replace(shelf=Shelf(given.folder, given.root, source.images))
+        yield table._replace(
+            shelf=Shelf(given.path and given.path.parent, given.root, source.images), settings=own
+        )
 
 
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:

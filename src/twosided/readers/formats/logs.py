@@ -22,6 +22,7 @@ SYSTEM = ("system", "developer")
 _OWN = ("id", "prompt", "messages", "system", "response", "repeat", "model")
 _MAPPING = {
     **{field: field for field in _OWN},
+    "prompt": "{prompt}",
     **dict.fromkeys((LABEL, VIOLATION, "finish_reason", "tool_calls", STEPS), ""),
 }
 """A test's metadata may hold a reference answer or a label, but those are not about the logged response."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 
+from twosided.config import FileConfig
 from twosided.errors import InputError
 from twosided.readers import limits
 from twosided.readers.conversations import is_conversation
@@ -50,6 +51,7 @@ class Table(NamedTuple):
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
     shelf: Shelf = Shelf()
+    settings: FileConfig = FileConfig()  # Its entry in twosided.toml.
 
 
 def by_line(name: str) -> Place:
