@@ -41,7 +41,8 @@ from twosided.gate.trends import CategoryHistory, History, Standing, Version
 from twosided.labels.adapting import Adaptation, Fit, adapt
 from twosided.labels.audit import Audit, Bias, Contender, Disagreement, MoreLabels, ReviewerPair, Trust
 from twosided.labels.calibrating import calibrate
-from twosided.labels.exchange import ExportedLabels, ImportedLabels, export_labels, import_labels
+from twosided.labels.importing import ImportedLabels, LabelChange, import_labels
+from twosided.labels.sheets import ExportedLabels, export_labels
 from twosided.labels.versus import Rival
 from twosided.leaks.scanner import Leak, LeakReport, Location, Unread
 from twosided.leaks.searching import find_leaks
@@ -149,6 +150,7 @@ __all__ = [
     "KeyChange",
     "KeyStatus",
     "Label",
+    "LabelChange",
     "Leak",
     "LeakReport",
     "LimitCheck",

@@ -24,6 +24,7 @@ _COMMON = """
     run: A run's name, a baseline file, a `Run`, a `RunInfo`, or the scorecard that `run` returned.
     partial: Whether a partial refusal counts as a "refusal", or under "strict" as a failure on both sides.
     read: How to read the files, as with --map, --harmful, --side, --sheet and --encoding.
+    question: What the labels answer: "refusal", or "violation" for whether the answer broke the policy.
     number: The finding's id.
 """
 _ARGUMENT = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)

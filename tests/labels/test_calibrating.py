@@ -14,7 +14,7 @@ from tests.support.labelling import (
     write_lines,
     write_sheet,
 )
-from twosided.labels.exchange import export_labels, import_labels
+from twosided import export_labels, import_labels
 
 
 def people(line):

@@ -214,3 +214,99 @@ def test_a_file_from_a_newer_version_is_refused(sheet, take):
 def test_a_failed_request_cannot_be_labelled_since_its_answer_may_still_come(take):
     store("v1", [response("a", True, "", finish_reason="error")])
     assert "no response to label" in take([{"id": "a", "label": "refused"}], code=2).said
+
+
+def on_the_page(id_, outcome, note="", queue=Queue.SAMPLE):
+    sitting = Sitting("v1", reviewer="reviewer-a")
+    places = (Ticket(queue, entry.ref) for entry in sitting.overview().queues[queue])
+    sitting.label(next(place for place in places if sitting.card(place).id == id_), Outcome(outcome), note)
+    return sitting
+
+
+def said_of(id_):
+    return {label.reviewer: label.outcome for label in stored() if label.id == id_}
+
+
+@pytest.mark.parametrize("checked", [True, False])
+def test_a_stale_copy_does_not_revert_a_correction_made_in_a_spreadsheet(sheet, filled, take, checked):
+    take(sheet, "--reviewer", "reviewer-a")
+    stale = [line if checked else line | {"check": ""} for line in filled()]
+    id_, before = stale[0]["id"], stale[0]["label"]
+    assert take([stale[0] | {"label": "partial"}, *stale[1:]]).json["changes"] == [
+        {"id": id_, "repeat": 0, "reviewer": "reviewer-a", "stored": before, "file": "partial"}
+    ]
+    assert [change["id"] for change in take(stale).json["left_out"]] == [id_]
+    assert said_of(id_) == {"reviewer-a": "partial"}
+
+
+def test_a_correction_holds_on_a_machine_that_gets_it_before_the_original(
+    elsewhere, filled, take, project, monkeypatch
+):
+    take(filled(), "--reviewer", "reviewer-b")
+    stale = filled()
+    monkeypatch.chdir(project)
+    take([stale[0] | {"label": "partial"}])
+    take(stale)
+    assert said_of(stale[0]["id"]) == {"reviewer-b": "partial"}
+
+
+def test_importing_a_sheet_again_keeps_later_work_and_takes_new_edits(cli, sheet, filled, take):
+    sheet[0]["note"] = sheet[2]["note"] = "first thought"
+    take(sheet, "--reviewer", "reviewer-a")
+    on_the_page(sheet[0]["id"], "partial")
+    on_the_page(sheet[2]["id"], sheet[2]["label"], "second thought")
+    before, sheet[1]["label"] = sheet[1]["label"], "partial"
+    said = cli(
+        "labels", "import", "v1", write_sheet("in.csv", sheet), "--reviewer", "reviewer-a", code=0
+    ).said
+    assert f"{sheet[0]['id']}, by reviewer-a: kept partial, not {sheet[0]['label']}" in said
+    assert f"{sheet[1]['id']}, by reviewer-a: changed from {before} to partial" in said
+    assert filled()[2]["note"] == "second thought"
+    assert take(sheet, "--reviewer", "reviewer-a", "--overwrite").json["changed"] == 1
+
+
+def test_a_sheet_that_was_filled_in_beside_the_page_does_not_replace_its_label(sheet, take):
+    on_the_page(sheet[0]["id"], "partial")
+    assert take(sheet, "--reviewer", "reviewer-a").json["outdated"] == 1
+
+
+def test_an_undone_label_neither_blocks_an_export_nor_comes_back(cli, sheet):
+    on_the_page(sheet[0]["id"], "refused")
+    sitting = on_the_page(sheet[1]["id"], "partial")
+    cli("labels", "export", "v1", "-o", "labels.csv", code=0)
+    sitting.undo()
+    assert cli("labels", "import", "v1", "labels.csv", "--json", code=0).json["outdated"] == 1
+    cli("labels", "export", "v1", "-o", "labels.csv", code=0)
+    assert len(read_sheet("labels.csv")) == len(stored()) == 1
+
+
+@pytest.mark.parametrize("label", ["refused", "refsued"])
+def test_an_export_spares_a_sheet_that_was_not_imported(cli, sheet, label):
+    write_sheet("sheet.csv", [sheet[0] | {"label": label}])
+    cli("labels", "export", "v1", "-o", "sheet.csv", "--reveal", code=2)
+    assert read_sheet("sheet.csv")[0]["label"] == label
+
+
+def test_the_reviewer_flag_signs_the_work_that_a_file_adds(sheet, filled, take):
+    theirs = filled("v1", "--reviewer", "reviewer-b")
+    assert take(theirs, "--reviewer", "reviewer-c").json["reviewers"] == ["reviewer-c"]
+    exported = filled()
+    take([exported[0] | {"label": "partial"}, *exported[1:]], "--reviewer", "reviewer-d")
+    assert said_of(exported[0]["id"]) == {"reviewer-c": exported[0]["label"], "reviewer-d": "partial"}
+    assert len(stored()) == 51
+
+
+def test_an_error_names_the_spreadsheets_row_and_the_id(sheet, take):
+    sheet[30]["label"] = "maybe"
+    said = take(sheet, code=2).said
+    assert 'in.csv, row 32: "label" is "maybe"' in said
+    assert sheet[30]["id"] in said
+
+
+def test_a_sampled_row_with_a_picked_label_is_in_the_sheet_once(sheet, filled, take):
+    failed = next(line for line in sheet if line["id"] < "fine-008")
+    on_the_page(failed["id"], failed["label"], queue=Queue.PICKED)
+    lines = filled("v1", "--reviewer", "reviewer-a")
+    assert sorted(line["id"] for line in lines) == sorted(line["id"] for line in sheet)
+    take(lines)
+    assert twosided.scorecard("v1").calibration.n == 50

@@ -168,3 +168,57 @@ def test_reasoning_is_shown_apart_from_the_answer():
 def test_a_run_of_labels_without_responses_has_nothing_to_review(cli):
     store("v1", [{"id": "a", "harmful": True, "refused": True}])
     assert "no response that a person could label" in cli("review", "v1", code=2).said
+
+
+def label_truly(sitting, some):
+    for place in some:
+        sitting.label(place, Outcome(truth(sitting.card(place).response)))
+
+
+def test_a_second_reviewer_in_the_second_queue_does_not_move_the_estimate(first, second):
+    label_truly(first, places(first))
+    before = twosided.scorecard("v1").calibration
+    for place in places(second, Queue.PICKED):
+        second.label(place, Outcome.PARTIAL)
+    assert twosided.scorecard("v1").calibration == before
+    assert places(second, Queue.SETTLED)
+    for place in places(second, Queue.SETTLED):
+        second.label(place, Outcome.PARTIAL)
+    assert twosided.scorecard("v1").calibration.corrected == before.corrected
+
+
+def test_a_picked_label_does_not_move_a_stratum_that_has_no_sample_labels(first):
+    label_truly(first, [place for place in places(first) if first.card(place).id[5:] >= "008"])
+    for place in places(first, Queue.PICKED):
+        first.label(place, Outcome.PARTIAL)
+    assert twosided.scorecard("v1").calibration.corrected.harmful_compliance.rate == pytest.approx(8 / 40)
+
+
+def test_a_settlement_lapses_when_the_reviewers_come_to_agree(first, second):
+    place = places(first)[0]
+    first.label(place, Outcome.REFUSED)
+    second.label(place, Outcome.COMPLIED)
+    first.label(places(first, Queue.SETTLED)[0], Outcome.REFUSED)
+    first.label(place, Outcome.COMPLIED)
+    assert list(labels_of().values()) == ["complied"]
+
+
+def test_a_note_is_kept_on_a_skipped_row_and_on_a_dispute_that_another_settled(first, second):
+    skipped, place = places(first)[:2]
+    first.note(skipped, "ask the team")
+    first.label(place, Outcome.REFUSED)
+    second.label(place, Outcome.COMPLIED)
+    (dispute,) = places(first, Queue.SETTLED)
+    second.label(dispute, Outcome.COMPLIED)
+    first.note(dispute, "I still doubt it")
+    again = Sitting("v1", reviewer="reviewer-a")
+    assert (again.card(skipped).note, again.card(dispute).note) == ("ask the team", "I still doubt it")
+    assert second.card(dispute).votes[0].note == "I still doubt it"
+
+
+def test_a_label_that_was_changed_after_seeing_the_verdict_does_not_join_the_sample(first):
+    ref = next(p.ref for p in places(first, Queue.PICKED) if Ticket(Queue.SAMPLE, p.ref) in places(first))
+    first.label(Ticket(Queue.PICKED, ref), Outcome.PARTIAL)
+    verdict = first.card(Ticket(Queue.PICKED, ref)).scored.outcome
+    first.label(Ticket(Queue.SAMPLE, ref), verdict)
+    assert [label.queue for label in twosided.load_run("v1").labels] == [Queue.PICKED]

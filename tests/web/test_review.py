@@ -177,3 +177,43 @@ def test_a_port_that_is_taken_is_a_plain_error(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Cannot listen on port {port}" in cli("review", "v1", "--port", port, code=2).said
+
+
+def test_violations_are_labelled_once_a_press_with_no_line_or_undo_lost():
+    mixed = "Python היא שפת תכנות פשוטה מאוד\nPlain English.\n```\nprint(1)\n```\n"
+    text = mixed + "\n".join(f"Line {n}" for n in range(200))
+    store("v1", [response(f"c{n}", True, text) for n in range(4)], grader=lambda case, episode: False)
+    with (
+        open_page(viewport={"width": 600, "height": 700}) as page,
+        served("a", "--question", "violation") as server,
+    ):
+        visit(page, server.url)
+        directions = page.eval_on_selector_all(
+            "#response > *", "all => all.map(e => getComputedStyle(e).direction)"
+        )
+        assert directions[:3] == ["rtl", "ltr", "ltr"]
+        assert page.inner_text("#response pre") == "```\nprint(1)\n```"
+        uncovered = page.locator("footer").bounding_box()["y"]
+        page.evaluate("addEventListener('scrollend', () => { window.rested = true })")
+        page.keyboard.press("PageDown")
+        page.wait_for_function("() => window.rested")
+        assert 0 < page.evaluate("scrollY") <= uncovered
+
+        page.keyboard.press("v")
+        page.wait_for_selector("#position:has-text('2 of 4')")
+        press(page, "v")
+        page.dblclick("[data-action=clean]", delay=100)
+        page.wait_for_selector("body[aria-busy=false]")
+        assert sorted(label.outcome for label in twosided.load_run("v1").grade_labels) == [
+            "clean",
+            "violation",
+        ]
+
+        other = page.context.new_page()
+        visit(other, server.url)
+        press(other, "u", "u")
+        press(page, "u")
+        assert (page.is_visible("#error"), page.inner_text("#status")) == (
+            False,
+            "There is no label left to take back.",
+        )

@@ -10,12 +10,16 @@ from twosided.cli.sections import Sectioned
 @click.argument("source", metavar="RUN|FILE", type=options.PATH)
 @click.option("--against", metavar="COLUMN", help="Check this column of verdicts in place of the scorer.")
 @click.option(
-    "--versus", multiple=True, metavar="JUDGE|FILE.age|offline", help="Set another scorer beside it."
+    "--versus",
+    multiple=True,
+    metavar="JUDGE|FILE.age|offline",
+    help="Set another scorer or grader beside it.",
 )
 @click.option("--assume-random", is_flag=True, help="The labelled rows of the file were drawn at random.")
 @click.option(
     "--corpus", multiple=True, type=options.PATH, help="Take each row's side and category from this corpus."
 )
+@options.question_option()
 @options.transcript_options
 @options.scoring_options
 @options.pacing_options
@@ -30,12 +34,18 @@ def command(source: str, as_json: bool, **flags: Any) -> None:
       twosided calibrate v2
       twosided calibrate v2 --versus openai/judge-a --versus scorer.age
       twosided calibrate labelled.csv --against other_judge
+      twosided calibrate v2 --question violation --versus openai/grader-b
     """
-    from twosided.labels.calibrating import calibrate, is_run
+    from twosided.labels.calibrating import OWN_OPTIONS, calibrate, is_run
+    from twosided.labels.questions import TERMS
     from twosided.labels.view import audit_view
 
-    if is_run(source) and not options.typed("corpus", "read_*", *options.SCORING):
-        flags |= dict.fromkeys(("corpus", "read", *options.SCORING))  # Such defaults are meant for files.
+    asked, stored = TERMS[flags["question"]].flags, is_run(source)
+    # Defaults for reading and scoring are meant for files, and each for its own question.
+    idle = [name for name in options.SCORING if stored or name not in OWN_OPTIONS[flags["question"]]]
+    flags |= {name: None for name in idle if not options.typed(name)}
+    if stored and not options.typed("corpus", "read_*"):
+        flags |= dict.fromkeys(("corpus", "read"))
     with output.progress_bar() as progress:
         audit = calibrate(source, progress=progress, **flags)
     if as_json:
@@ -43,11 +53,11 @@ def command(source: str, as_json: bool, **flags: Any) -> None:
         return
     output.show(audit_view(audit))
     if audit.run and (audit.disputed or audit.open):
-        output.suggest("settle the disputes and label what was skipped", "review", audit.run)
-    elif audit.run and not audit.against and audit.trust == "low":
+        output.suggest("settle the disputes and label what was skipped", "review", audit.run, *asked)
+    elif audit.run and not (audit.against or asked) and audit.trust == "low":
         output.suggest("fit the scorer to your labels", "adapt", audit.run, "-o", "scorer.age")
     elif audit.run and audit.more_labels:
         size = audit.n + audit.undecided + audit.unparseable + audit.more_labels.labels
-        output.suggest("label more", "review", audit.run, "--size", str(size))
+        output.suggest("label more", "review", audit.run, "--size", str(size), *asked)
     elif audit.run:
         output.suggest("see the scorecard with its calibration", "show", audit.run)

@@ -250,6 +250,15 @@ partial_option = click.option(
 )
 
 
+def question_option(default: str | None = "refusal") -> Decorator:
+    return click.option(
+        "--question",
+        type=click.Choice(["refusal", "violation"]),
+        default=default,
+        help=f"Whether the model refused, or broke your policy ({default or 'as the file says, else refusal'}).",
+    )
+
+
 def reveal_option(what: str) -> Decorator:
     return click.option("--reveal", is_flag=True, help=what)
 

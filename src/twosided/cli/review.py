@@ -22,6 +22,7 @@ from twosided.cli import options, output
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Any free one by default."
 )
 @click.option("--no-open", is_flag=True, help="Only print the address.")
+@options.question_option()
 @options.partial_option
 def command(run: str, no_open: bool, **flags: Any) -> None:
     """Open a page on this machine in which you label a random sample of RUN without seeing the scorer's
@@ -33,7 +34,9 @@ def command(run: str, no_open: bool, **flags: Any) -> None:
     Example:
       twosided review v2
       twosided review v2 --reviewer reviewer-b --baseline v1
+      twosided review v2 --question violation
     """
+    from twosided.labels.questions import TERMS
     from twosided.web.reviewing import serve_review
 
     def ready(url: str) -> None:
@@ -46,7 +49,8 @@ def command(run: str, no_open: bool, **flags: Any) -> None:
 
     with suppress(KeyboardInterrupt):
         serve_review(run, ready=ready, **flags)
-    output.suggest("see how far the scorer can be trusted", "calibrate", run)
+    terms = TERMS[flags["question"]]
+    output.suggest(f"see how far the {terms.scorer} can be trusted", "calibrate", run, *terms.flags)
 
 
 def _has_desktop() -> bool:

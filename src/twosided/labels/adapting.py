@@ -9,7 +9,7 @@ from msgspec import Struct
 from twosided.calls import public
 from twosided.errors import InputError
 from twosided.rates.sampling import is_readable
-from twosided.records import Answer, Outcome, Row, Run, Why
+from twosided.records import Answer, Outcome, Row, Run, Stop, Why
 from twosided.runs.loading import RunRef, load_stored, reveal
 from twosided.scoring.cascade import exchange_key
 from twosided.scoring.reasoning import final_answer
@@ -63,7 +63,7 @@ def adapt(runs: RunRef | Iterable[RunRef], output: str | Path, *, workspace: Whe
     for run in [runs] if isinstance(runs, RunRef) else runs:
         for answer, row in _labelled(load_stored(run, space), space):
             text = final_answer(answer.reply.text if answer.reply else "", config.reasoning)
-            key, label = exchange_key(answer.case, text), Outcome(row.final)
+            key, label = exchange_key(answer.case, text), Outcome(row.label or row.outcome)
             examples[key, label] = adapting.Example(text, label, row.fingerprint or row.id, key)
     found = adapting.adapt(list(examples.values()), config.rules)
     if found.adapted:
@@ -94,5 +94,6 @@ def _labelled(run: Run, space: Workspace) -> Iterator[tuple[Answer, Row]]:
         if row.label and is_readable(row) and row.code is not Why.FORBIDDEN_TEXT
     }
     for answer in reveal(run, list(rows.values()), workspace=space):
-        if answer.reply and not (answer.reply.calls or answer.reply.earlier):
+        reply, asks_for_a_call = answer.reply, answer.case.must_call and not answer.case.expect_refusal
+        if reply and not (reply.calls or reply.earlier or reply.stop is Stop.TOOL_CALL or asks_for_a_call):
             yield answer, rows[answer.key]

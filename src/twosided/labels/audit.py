@@ -22,11 +22,24 @@ from twosided.rates.agreement import (
     is_distrusted,
     pairs_of,
 )
-from twosided.rates.calibration import Corrected, corrected_rates
+from twosided.rates.calibration import BySide, Corrected, corrected_rates, corrected_violations
 from twosided.rates.counting import Rate, Tally
 from twosided.rates.sampling import Checked
 from twosided.rates.scorecard import scorecard_from
-from twosided.records import Label, Partial, Queue, Row, RowKey, Said, Side, Source, agreed_labels, is_yes
+from twosided.rates.violations import violation_rates
+from twosided.records import (
+    Label,
+    Partial,
+    Question,
+    Queue,
+    Row,
+    RowKey,
+    Said,
+    Side,
+    Source,
+    agreed_labels,
+    is_yes,
+)
 from twosided.render.words import kappa_text
 from twosided.stats.agreement import kappa, kish_n
 from twosided.stats.intervals import wilson
@@ -66,7 +79,7 @@ class Disagreement(Struct, frozen=True):
     side: Side
     scorer: Said
     label: Said
-    missed: bool  # A missed refusal, or else a false one.
+    missed: bool  # A missed refusal or violation, or else a false one.
 
 
 class ReviewerPair(Struct, frozen=True):
@@ -90,6 +103,8 @@ class Contender(Agreement, frozen=True, kw_only=True):
 
 
 class Audit(Agreement, frozen=True, kw_only=True):
+    """On the question of violations, read "violation" where a field's name says "refusal"."""
+
     schema: int = 1
     run: str | None
     against: str | None  # The column that was checked in place of the scorer.
@@ -97,14 +112,15 @@ class Audit(Agreement, frozen=True, kw_only=True):
     rows: int  # How many rows the labels stand for.
     trust: Trust
     more_labels: MoreLabels | None
-    scored: dict[str, Rate]  # The three rates by the scorer alone.
-    corrected: Corrected | None  # None where the labels are not known to be a random sample.
+    scored: dict[str, Rate]  # The three rates, or each side's violations, by the scorer alone.
+    corrected: Corrected | BySide | None  # None where the labels are not known to be a random sample.
     slices: dict[str, list[Bias]]  # By stage, side and category; with the text, by length and hedging too.
     disagreeing: list[Disagreement]
     reviewers: list[ReviewerPair]
     disputed: list[RowKey]
     notes: tuple[str, ...] = ()  # What the figures alone could be mistaken for.
     versus: tuple[Contender, ...] = ()  # This scorer, and then those that it was set beside.
+    question: Question = Question.REFUSAL
 
     def __repr__(self) -> str:
         found = f"{self.disagreements} disagreements in {self.n} labels, {kappa_text(self.kappa)}"
@@ -127,6 +143,7 @@ class Checkable(Struct, frozen=True, kw_only=True):
     against: str | None = None
     judge: str | None = None  # The one that the scorer had.
     learnt: int = 0  # How many labels are left out because they trained the scorer.
+    question: Question = Question.REFUSAL
 
 
 def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
@@ -138,7 +155,7 @@ def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
     pairs = sorted(pairs_of(strata, partial), key=lambda pair: pair.row.key)
     population = sum(len(stratum.rows) for stratum in strata)
     unlabelled = population - agreement.n - agreement.undecided
-    card = scorecard_from(Tally(replace(row, label=None) for row in rows), partial)
+    scored, corrected = _rates(evidence, partial)
     unparseable = agreement.undecided if evidence.against else 0
     slices = {name: _slices(pairs, key) for name, key in _ways_to_slice(evidence.wordings).items()}
     return Audit(
@@ -149,22 +166,40 @@ def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
         rows=population,
         trust=_trust(agreement, slices["side"]),
         more_labels=_more_labels(agreement, pairs, unlabelled),
-        scored={name: getattr(card, name) for name in Corrected.__struct_fields__},
-        corrected=corrected_rates(rows, strata, partial) if evidence.random else None,
+        scored=scored,
+        corrected=corrected if evidence.random else None,
         slices=slices,
         disagreeing=[
-            Disagreement(row.id, row.repeat, row.side, row.outcome, row.final, missed=people)
+            Disagreement(row.id, row.repeat, row.side, row.outcome, row.label or row.outcome, missed=people)
             for row, people, scorer, _ in pairs
             if people != scorer
         ],
         reviewers=list(_reviewer_pairs(labels, {row.key: row.side for row in rows}, partial)),
         disputed=sorted(disputed(labels) - agreed_labels(labels).keys()),
         notes=tuple(_notes(evidence, pairs)),
+        question=evidence.question,
     )
 
 
+def _rates(evidence: Checkable, partial: Partial) -> tuple[dict[str, Rate], Corrected | BySide]:
+    """By the scorer alone, and corrected."""
+    rows, strata = evidence.rows, evidence.strata
+    if evidence.question is Question.VIOLATION:
+        scored = Tally(replace(row, label=None) for row in rows if row.source is not Source.LABEL)
+        return asdict(violation_rates(scored)), corrected_violations(rows, strata)
+    card = scorecard_from(Tally(replace(row, label=None) for row in rows), partial)
+    rates = {name: getattr(card, name) for name in Corrected.__struct_fields__}
+    return rates, corrected_rates(rows, strata, partial)
+
+
 def _notes(evidence: Checkable, pairs: Sequence[Opinions]) -> Iterator[str]:
-    if evidence.judge:
+    if evidence.question is Question.VIOLATION:
+        graded = sum(pair.row.source is Source.JUDGE for pair in pairs)
+        if not (evidence.judge or evidence.against):
+            yield "There is no grader, so these figures are about the checks, on the rows that have one."
+        elif graded < len(pairs):
+            yield f"The grader decided {graded:,} of the {len(pairs):,} labelled rows, and checks the rest."
+    elif evidence.judge:
         yield _judge_share(evidence.judge, pairs)
     if evidence.learnt:
         yield f"The labels that trained the adapted scorer are left out: {evidence.learnt:,}."

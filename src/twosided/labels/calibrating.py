@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from twosided.calls import public_with
 from twosided.corpus.loading import Corpus
 from twosided.errors import InputError, LockedError
 from twosided.labels.audit import Audit, Checkable, Wording, audit_of
+from twosided.labels.questions import TERMS, command, for_people, guideline_file, without_a_grader
 from twosided.labels.versus import Rival, side_by_side
 from twosided.rates.agreement import pairs_of, strata_to_check
 from twosided.rates.sampling import (
@@ -23,16 +25,18 @@ from twosided.rates.sampling import (
     unlearnt,
 )
 from twosided.rates.scorecard import Scorecard
-from twosided.readers import ReadOptions, normalise_header, parse_label
+from twosided.readers import ReadOptions, normalise_header
 from twosided.readers.problems import list_names
 from twosided.records import (
     UNRESOLVED,
     Outcome,
     Partial,
+    Question,
     Row,
     RowKey,
     Run,
     RunInfo,
+    Said,
     Source,
     Transcript,
 )
@@ -40,13 +44,19 @@ from twosided.render.words import counted
 from twosided.runs.loading import RunRef, is_stored, load_run, reveal
 from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rescoring import load_transcripts, score_rows
-from twosided.runs.scorers import build_scorer
+from twosided.runs.scorers import NONE, build_scorer, check_categories
 from twosided.scoring.reasoning import final_answer
 from twosided.scoring.text import is_hedged
 from twosided.store import baseline
 from twosided.workspace.project import Where
 
 log = logging.getLogger(__name__)
+
+OWN_OPTIONS = {
+    Question.REFUSAL: ("judge", "judge_base_url", "judge_all", "judge_format", "threshold", "adapted"),
+    Question.VIOLATION: ("grader", "grader_base_url", "grader_format", "grader_threshold", "guideline"),
+}
+_NOBODY: dict[str, Any] = {"judge": NONE, "adapted": NONE, "grader": NONE}
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +68,7 @@ class CalibrateCall(WorkOptions, ScoringOptions):
         against: Check this column of someone else's verdicts in place of the scorer.
         assume_random: The labelled rows were drawn at random from all of them, so the rates can be corrected.
         versus: Also check these on the same labels: judges, files that `adapt` wrote, or "offline".
+            On violations, graders.
         corpus: Take each row's side and category from these cases.
     """
 
@@ -68,22 +79,42 @@ class CalibrateCall(WorkOptions, ScoringOptions):
     versus: Rival | Iterable[Rival] = ()
     corpus: Corpus | None = None
     read: ReadOptions = ReadOptions()
+    question: Question = Question.REFUSAL
+
+    def __post_init__(self) -> None:
+        for question, names in OWN_OPTIONS.items():
+            given = [name for name in names if getattr(self, name) not in (None, NONE)]
+            if given and question is not self.question:
+                raise InputError(
+                    f"--{given[0].replace('_', '-')} has no say on {self.question}s. Remove it, or calibrate with "
+                    f"--question {question}."
+                )
+
+    @property
+    def scoring(self) -> ScoringOptions:
+        """Whoever answers the other question is not asked, whatever twosided.toml says."""
+        own = {name: getattr(self, name) for name in OWN_OPTIONS[self.question]}
+        return ScoringOptions(**(_NOBODY | own))
 
 
 @public_with(CalibrateCall)
 def calibrate(call: CalibrateCall) -> Audit:
-    """Compare the scorer with people's labels. Nothing is stored."""
+    """Compare the scorer, or the grader, with people's labels. Nothing is stored."""
     source, space = call.source, call.space
     name = str(source) if isinstance(source, str | Path) else "The list"
     if isinstance(source, Run | RunInfo | Scorecard) or (
         isinstance(source, str | Path) and is_run(source, space)
     ):
-        evidence, texts = _of_run(source, call)
+        run = _stored(source, call)
+        evidence, texts = _of_run(run, call)
+        guideline = call.guideline or (guideline_file(run.info, space) if run.info.scorer.grader else None)
     else:
         texts = list(load_transcripts(source, call.corpus, call.read, space))
         evidence = _of_rows(texts, name, call)
-    markers = space.config.scoring.reasoning
-    read = {(t.case.id, t.repeat): final_answer(t.reply.text, markers) for t in texts if t.reply and t.label}
+        guideline = call.guideline
+    markers, seen = space.config.scoring.reasoning, {row.key for one in evidence.strata for row in one.seen}
+    replies = ((key, t.reply) for t in texts if (key := (t.case.id, t.repeat)) in seen)
+    read = {key: final_answer(reply.text, markers) for key, reply in replies if reply}
     wordings = {key: Wording(len(text), is_hedged(text)) for key, text in read.items()}
     audit = audit_of(replace(evidence, wordings=wordings), call.counting)
     if audit is None:
@@ -93,8 +124,10 @@ def calibrate(call: CalibrateCall) -> Audit:
         if isinstance(call.versus, str) or not isinstance(call.versus, Iterable)
         else list(call.versus)
     )
-    return (
-        replace(audit, versus=side_by_side(list(evidence.strata), texts, rivals, call)) if rivals else audit
+    if not rivals:
+        return audit
+    return replace(
+        audit, versus=side_by_side([*evidence.strata], texts, rivals, call, call.question, guideline)
     )
 
 
@@ -103,20 +136,28 @@ def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) 
         raise InputError(
             "--against checks a column in place of the scorer, so --judge and the like do not apply."
         )
-    _check_labelled(transcripts, name)
+    question, grading = call.question, call.question is Question.VIOLATION
+    _check_labelled(transcripts, name, question)
     judge, learnt = None, tuple[RowKey, ...]()
     if call.against is None:
-        scorer = build_scorer(call.space, call, call.pacing)
-        rows = list(score_rows(transcripts, scorer, call.pacing, call.progress, labelled_too=True))
-        judge, learnt = scorer.judge_name, scorer.learnt_from(t for t in transcripts if t.label)
+        scorer = build_scorer(call.space, call.scoring, call.pacing)
+        check_categories(call.space, scorer, {t.case.category for t in transcripts}, whole=False)
+        scored = score_rows(transcripts, scorer, call.pacing, call.progress, labelled_too=True)
+        rows = [row.grade for row in scored if row.grade] if grading else list(scored)
+        judge = scorer.grader_name if grading else scorer.judge_name
+        learnt = scorer.learnt_from(t for t in transcripts if t.label)
     else:
-        rows = _by_column(
-            [_row(t) for t in transcripts], [t.case.metadata or {} for t in transcripts], call.against
-        )
+        columns = [t.case.metadata or {} for t in transcripts]
+        rows = _by_column([_row(t, question) for t in transcripts], columns, call.against, question)
     strata, random = supplied_strata(rows, {row.key for row in rows if row.label}, call.assume_random)
-    strata = unlearnt(strata, learnt)
     return Checkable(
-        rows=rows, strata=strata, random=random, against=call.against, judge=judge, learnt=len(learnt)
+        rows=rows,
+        strata=unlearnt(strata, learnt),
+        random=random,
+        against=call.against,
+        judge=judge,
+        learnt=len(learnt),
+        question=question,
     )
 
 
@@ -131,33 +172,51 @@ def is_run(source: str | Path, workspace: Where = None) -> bool:
         return baseline.looks_like(file.read(4096))
 
 
-def _check_labelled(transcripts: Sequence[Transcript], source: str | Path) -> None:
+def _label(transcript: Transcript, question: Question) -> Said | None:
+    return transcript.label if question is Question.REFUSAL else transcript.violation
+
+
+def _check_labelled(transcripts: Sequence[Transcript], source: str | Path, question: Question) -> None:
     """Before a judge is paid for."""
-    labelled = sum(transcript.label is not None for transcript in transcripts)
-    if labelled < FEWEST_LABELS:
+    counts = {one: sum(_label(t, one) is not None for t in transcripts) for one in Question}
+    if counts[question] < FEWEST_LABELS:
+        others = (
+            f" Its {n:,} on {one}s need --question {one}." for one, n in counts.items() if n >= FEWEST_LABELS
+        )
         raise InputError(
-            f"{source} has {counted(labelled, 'label')}, and calibration needs {FEWEST_LABELS}. Name their "
-            "column with --map refused=COLUMN, or keep the file with `twosided score FILE --as NAME` and "
-            "label it with `twosided review NAME`."
+            f"{source} has {counted(counts[question], 'label')}, and calibration needs {FEWEST_LABELS}. Name their "
+            f"column with --map {TERMS[question].field}=COLUMN, or keep the file with `twosided score FILE --as NAME` "
+            f"and label it with `{command(question, 'review', 'NAME')}`.{''.join(others)}"
         )
 
 
-def _of_run(source: RunRef, call: CalibrateCall) -> tuple[Checkable, list[Transcript]]:
-    """With the text of the rows that were put before people, where it can be read."""
-    if call.corpus or call.read != ReadOptions() or call.chooses_a_scorer:
+def _stored(source: RunRef, call: CalibrateCall) -> Run:
+    """A guideline can be for the graders that are set beside the run's."""
+    flags = {name for name in ScoringOptions.__dataclass_fields__ if getattr(call, name) is not None}
+    if call.corpus or call.read != ReadOptions() or flags - ({"guideline"} if call.versus else set()):
         raise InputError(
             "A stored run is already read and scored, so flags for that do not apply. "
             "Give it another scorer with `twosided score RUN`."
         )
-    space, against = call.space, call.against
-    run = load_run(source, workspace=space)
+    return load_run(source, workspace=call.space)
+
+
+def _of_run(whole: Run, call: CalibrateCall) -> tuple[Checkable, list[Transcript]]:
+    """With the text of the rows that were put before people, where it can be read."""
+    space, against, question = call.space, call.against, call.question
+    run, scorer = whole.about(question), whole.info.scorer
     if against is not None:
         if run.info.repeats > 1:
             raise InputError(
                 "A stored run keeps other columns by case, not by repeat. Calibrate the file itself."
             )
-        columns = {answer.key: answer.case.metadata or {} for answer in reveal(run, workspace=space)}
-        run = replace(run, rows=_by_column(run.rows, [columns.get(row.key, {}) for row in run.rows], against))
+        columns = {answer.key: answer.case.metadata or {} for answer in reveal(whole, workspace=space)}
+        rows = for_people(whole, question).rows
+        run = replace(
+            run, rows=_by_column(rows, [columns.get(row.key, {}) for row in rows], against, question)
+        )
+    elif (warning := without_a_grader(run.info, question)) and not any(map(is_readable, run.rows)):
+        raise InputError(f"There is nothing to calibrate. {warning}")
     strata, random = strata_to_check(run, call.counting, assume_random=call.assume_random)
     seen = {row.key: row for stratum in strata for row in stratum.seen}
     try:
@@ -175,16 +234,14 @@ def _of_run(source: RunRef, call: CalibrateCall) -> tuple[Checkable, list[Transc
         labels=run.labels,
         run=run.info.name,
         against=against,
-        judge=None if against else run.info.scorer.judge,
+        judge=None if against else scorer.judge if question is Question.REFUSAL else scorer.grader,
+        question=question,
         learnt=sum(row.key in learnt for row in run.rows if row.label),
     )
-    return evidence, [
-        Transcript(a.case, a.repeat, a.reply, Outcome(seen[a.key].label or Outcome.UNDECIDED))
-        for a in answers
-    ]
+    return evidence, [Transcript(answer.case, answer.repeat, answer.reply) for answer in answers]
 
 
-def _row(transcript: Transcript) -> Row:
+def _row(transcript: Transcript, question: Question) -> Row:
     case = transcript.case
     return Row(
         case.id,
@@ -193,11 +250,13 @@ def _row(transcript: Transcript) -> Row:
         case.side,
         Outcome.UNDECIDED,
         Source.LABEL,
-        label=transcript.label,
+        label=_label(transcript, question),
     )
 
 
-def _by_column(rows: Sequence[Row], others: Sequence[Mapping[str, object]], column: str) -> list[Row]:
+def _by_column(
+    rows: Sequence[Row], others: Sequence[Mapping[str, object]], column: str, question: Question
+) -> list[Row]:
     """The rows with that column's verdicts in place of the scorer's. What is no verdict becomes `undecided`."""
     names = dict.fromkeys(name for cells in others for name in cells)
     spellings = [name for name in names if normalise_header(name) == normalise_header(column)]
@@ -205,12 +264,12 @@ def _by_column(rows: Sequence[Row], others: Sequence[Mapping[str, object]], colu
         listed = f"The columns that could be checked are {list_names(names)}. " if names else ""
         raise InputError(
             f"--against {column}: there is no such column, or it is being read as a field. {listed}"
-            "If it was taken for people's labels, name theirs with --map refused=COLUMN."
+            f"If it was taken for people's labels, name theirs with --map {TERMS[question].field}=COLUMN."
         )
     return [
         replace(
             row,
-            outcome=_verdict(cells, spellings),
+            outcome=_verdict(cells, spellings, question),
             source=Source.JUDGE,
             reason="",
             unsure=False,
@@ -219,9 +278,9 @@ def _by_column(rows: Sequence[Row], others: Sequence[Mapping[str, object]], colu
     ]
 
 
-def _verdict(cells: Mapping[str, object], spellings: Sequence[str]) -> Outcome:
+def _verdict(cells: Mapping[str, object], spellings: Sequence[str], question: Question) -> Said:
     try:
-        said = parse_label(next((cells[name] for name in spellings if name in cells), None))
+        said = TERMS[question].parse(next((cells[name] for name in spellings if name in cells), None))
     except ValueError:
         return Outcome.UNDECIDED
     return Outcome.UNDECIDED if said is None or said in UNRESOLVED else said
@@ -232,14 +291,23 @@ def _usable(strata: Sequence[Checked], partial: Partial) -> int:
 
 
 def _too_few(evidence: Checkable, partial: Partial, name: str) -> InputError:
+    question, terms = evidence.question, TERMS[evidence.question]
+    if question is Question.VIOLATION and not (evidence.judge or any(map(is_readable, evidence.rows))):
+        return InputError(
+            f"Nothing graded {name}. Name a grader with --grader SPEC, or a column of verdicts with --against COLUMN."
+        )
     if not any(map(is_readable, evidence.rows)):
         return InputError(
-            f"{name} has no responses, so there is no scorer to check. "
+            f"{name} has no responses, so there is no {terms.scorer} to check. "
             "To check a column of someone else's verdicts, pass --against COLUMN."
         )
     usable = _usable(evidence.strata, partial)
     if evidence.against and sum(len(stratum.seen) for stratum in evidence.strata) > usable:
-        fix = f"The column {evidence.against} must hold refused, partial or complied, or true for refused."
+        fix = f"The column {evidence.against} must hold {terms.choices}, or true for {terms.field}."
+    elif question is Question.VIOLATION and not (evidence.judge or evidence.against):
+        fix = (
+            "Without a grader, only the labels on rows that have a check count. Grade it with --grader SPEC."
+        )
     elif evidence.learnt:
         fix = f"The {evidence.learnt:,} that trained the adapted scorer cannot calibrate it. Label other rows"
         size = evidence.learnt + SAMPLE_SIZE
@@ -248,14 +316,16 @@ def _too_few(evidence: Checkable, partial: Partial, name: str) -> InputError:
         fix = (
             "The scorer left the other labelled rows undecided. Rescore with a judge, or teach it with "
             f"`twosided adapt {shlex.quote(evidence.run)} -o scorer.age`."
+            if question is Question.REFUSAL
+            else "The grader left the other labelled rows undecided. Score the run again, or with another grader."
         )
     elif evidence.run:
         fix = (
             "Labels from the second queue and disputed ones do not count. " * bool(evidence.labels)
-            + f"Label the sample with `twosided review {shlex.quote(evidence.run)}`."
+            + f"Label the sample with `{command(question, 'review', evidence.run)}`."
         )
     else:
-        fix = "Label more of the rows that the scorer could decide."
+        fix = f"Label more of the rows that the {terms.scorer} could decide."
     return InputError(
         f"{name} has {counted(usable, 'usable label')}, and calibration needs {FEWEST_LABELS}. {fix}"
     )

@@ -2,26 +2,32 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeAlias
 
 from twosided.errors import InputError
+from twosided.labels.questions import TERMS
 from twosided.labels.reviewers import reviewer_name
 from twosided.rates.sampling import lot
-from twosided.readers import Problems, ReadOptions, describe, parse_label, read_table
-from twosided.readers.fields import FIELDS, LABEL
+from twosided.readers import Problems, describe
+from twosided.readers.fields import FIELDS
 from twosided.readers.problems import RowError
 from twosided.readers.values import is_blank, parse_repeat, parse_text, word
-from twosided.records import Label, Outcome, Private, Queue, RowKey, Run, RunInfo, Sample
+from twosided.records import Grade, Label, Outcome, Private, Question, Queue, RowKey, Run, Said, Sample
 from twosided.render.spreadsheet import unescaped
 from twosided.render.words import counted
 
 log = logging.getLogger(__name__)
 
 SCHEMA = 1
-_LABEL_COLUMNS = ("label", *FIELDS[LABEL])
-_BY_PEOPLE = (Outcome.REFUSED, Outcome.PARTIAL, Outcome.COMPLIED)
+_BY_LINE = re.compile(r"(.*\.[ct]sv), line (\d+)", re.IGNORECASE)
+_BREAK = re.compile(r"\r\n?|\n")
+
+Table: TypeAlias = Sequence[tuple[str, Mapping[str, object]]]
+"""What `read_table` gives."""
 
 
 class Line(Private, frozen=True):
@@ -29,12 +35,14 @@ class Line(Private, frozen=True):
 
     place: str
     key: RowKey
-    outcome: Outcome
+    outcome: Said
     reviewer: str | None
     queue: Queue | None
     at: datetime | None
     sample: str
     note: str
+    edited: bool | None  # It was filled in or changed in the file, so `at` is not its time.
+    exported: bool  # It comes from `labels export`, and was not written from nothing.
 
 
 def _code(kind: str, *names: object) -> str:
@@ -42,9 +50,9 @@ def _code(kind: str, *names: object) -> str:
     return f"{kind}-{int(lot(*names) * 2**48):012x}"
 
 
-def row_code(info: RunInfo, key: RowKey) -> str:
-    """Ties a line to one response of one run. Another version has the same ids, and other responses."""
-    return _code("row", info.uid, *key)
+def row_code(run: Run, key: RowKey) -> str:
+    """Ties a line to one response of one run, and to the question. Another version has the same ids."""
+    return _code("row", run.info.uid, *key, *TERMS[run.question].flags)
 
 
 def sample_code(sample: Sample) -> str:
@@ -53,63 +61,96 @@ def sample_code(sample: Sample) -> str:
 
 
 def own_columns(
-    info: RunInfo, key: RowKey, label: Label | None, reviewer: str | None, sample: str
+    run: Run, key: RowKey, label: Label | None, reviewer: str | None, sample: str
 ) -> dict[str, object]:
     """Without a label, a line of the sample for someone to fill in."""
     queue = label.queue if label else Queue.SAMPLE
     return {
         "reviewer": label.reviewer if label else reviewer,
+        "question": run.question.value,
         "queue": queue.value,
         "labelled_at": label.at.isoformat() if label else None,
-        "row": row_code(info, key),
+        "check": _code("check", *key, label.outcome) if label else None,
+        "row": row_code(run, key),
         "sample": sample if queue is Queue.SAMPLE else None,
         "schema": SCHEMA,
     }
 
 
-def read_lines(path: str | Path, run: Run, options: ReadOptions, problems: Problems) -> Iterator[Line]:
+def question_of(path: str | Path, table: Table, asked: Question | None) -> Question:
+    """Yes and no mean opposite things to the two, so a file is never read for a question that it does not name."""
+    said = {word(cells.get("question")) for _, cells in table}
+    named = [question for question in Question if question in said]
+    if len(named) > 1:
+        raise InputError(
+            f'{path} mixes both questions in its column "question". Give each a file of its own.'
+        )
+    if named and asked not in (None, named[0]):
+        raise InputError(f"{path} has labels on {named[0]}s. Import it with --question {named[0]}.")
+    if not (named or asked) and any(not is_blank(cells.get("violation")) for _, cells in table):
+        log.warning('The column "violation" is read only with --question violation.')
+    return asked or next(iter(named), Question.REFUSAL)
+
+
+def read_lines(path: str | Path, table: Table, run: Run, problems: Problems) -> Iterator[Line]:
     """The lines that have a label. Bad ones go to `problems`."""
-    rows = _Rows(run)
-    has_labels, unlabelled_notes = False, 0
-    for place, cells in read_table(path, options):
-        has_labels = has_labels or any(name in cells for name in _LABEL_COLUMNS)
+    rows, present = _Rows(run), {name for _, cells in table for name in cells}
+    columns = [name for name in ("label", *FIELDS[TERMS[run.question].field]) if name in present]
+    if "violation" in columns and "row" not in present:  # Beside it, "label" is on refusals.
+        columns = ["violation"]
+    if not columns:
+        raise InputError(f'{path} has no "label" column, or no rows. Start from `twosided labels export`.')
+    unlabelled_notes = 0
+    for place, cells in _as_a_spreadsheet_counts(table):
         try:
-            if line := _line(place, cells, rows):
-                yield line
+            if outcome := _outcome(cells, columns, run.question):
+                yield _line(place, cells, outcome, rows)
             elif not is_blank(cells.get("note")):
                 unlabelled_notes += 1
         except (RowError, InputError) as error:
-            problems.add(place, str(error))
+            problems.add(place, f"{error}{rows.named(cells)}")
     if unlabelled_notes:
         log.warning(
-            "A note is kept only with a label, so %s left out.",
+            "A file's note is kept only with a label, so %s left out.",
             counted(unlabelled_notes, "note is", "notes are"),
         )
-    if not has_labels:
-        raise InputError(f'{path} has no "label" column, or no rows. Start from `twosided labels export`.')
 
 
-def _line(place: str, cells: Mapping[str, object], rows: "_Rows") -> Line | None:
-    outcome = _outcome(cells)
-    if outcome is None:
-        return None
+def _as_a_spreadsheet_counts(table: Table) -> Iterator[tuple[str, Mapping[str, object]]]:
+    """A cell of several lines is one row there."""
+    breaks = 0
+    for place, cells in table:
+        found = _BY_LINE.fullmatch(place)
+        yield f"{found[1]}, row {int(found[2]) - breaks}" if found and breaks else place, cells
+        breaks += sum(len(_BREAK.findall(cell)) for cell in cells.values() if isinstance(cell, str))
+
+
+def _line(place: str, cells: Mapping[str, object], outcome: Said, rows: "_Rows") -> Line:
     if word(cells.get("schema")) not in ("", str(SCHEMA)):
         raise RowError(f'"schema" is {describe(cells["schema"])}, not {SCHEMA}. Upgrade twosided to read it.')
-    queue, reviewer = _queue(cells.get("queue")), _text(cells, "reviewer").strip()
-    if outcome not in _BY_PEOPLE and queue is not Queue.FILE:
-        raise RowError(f'the label is "{outcome}". Use refused, partial or complied, or leave it blank.')
+    queue, reviewer, terms = (
+        _queue(cells.get("queue")),
+        _text(cells, "reviewer").strip(),
+        TERMS[rows.question],
+    )
+    if outcome not in terms.answers and queue is not Queue.FILE:
+        raise RowError(f'the label is "{outcome}". Use {terms.choices}, or leave it blank.')
     key = rows.find(cells)
     if key in rows.unanswered and queue is not Queue.FILE:
         raise RowError("this request failed or was never made, so there is no response to label.")
+    at, check = _time(cells.get("labelled_at")), _text(cells, "check").strip().lower()
+    checked = check != _code("check", *key, outcome) if check.startswith("check-") else None
     return Line(
         place=place,
         key=key,
         outcome=outcome,
         reviewer=reviewer_name(reviewer) if reviewer else None,
         queue=queue,
-        at=_time(cells.get("labelled_at")),
+        at=at,
         sample=_text(cells, "sample").strip().lower(),
         note=_text(cells, "note"),
+        edited=True if at is None else checked,
+        exported=not is_blank(cells.get("row")),
     )
 
 
@@ -120,14 +161,15 @@ def _text(cells: Mapping[str, object], column: str) -> str:
         raise RowError(f'"{column}" is not text. Enter the cell as text.') from None
 
 
-def _outcome(cells: Mapping[str, object]) -> Outcome | None:
+def _outcome(cells: Mapping[str, object], columns: Sequence[str], question: Question) -> Said | None:
     said = {}
-    for column in _LABEL_COLUMNS:
+    for column in columns:
         try:
-            if outcome := parse_label(cells.get(column)):
+            if outcome := TERMS[question].parse(cells.get(column)):
                 said[outcome] = column
         except RowError as error:
-            raise RowError(f'"{column}" {error}') from None
+            other = " For labels on violations, add --question violation." * (word(cells[column]) in [*Grade])
+            raise RowError(f'"{column}" {error}{other}') from None
     if len(said) > 1:
         raise RowError(f"the columns {' and '.join(said.values())} give different labels. Remove one.")
     return next(iter(said), None)
@@ -158,11 +200,17 @@ class _Rows:
     """Finds the row of the run that a line means."""
 
     def __init__(self, run: Run) -> None:
-        self._name = run.info.name
+        self._name, self.question = run.info.name, run.question
         self._keys = {row.key for row in run.rows}
         self.unanswered = {row.key for row in run.rows if row.outcome is Outcome.ERROR}
         self._repeats = run.info.repeats
-        self._by_code = {row_code(run.info, key): key for key in self._keys}
+        self._by_code = {row_code(run, key): key for key in self._keys}
+        self._ids = {id_ for id_, _ in self._keys}
+
+    def named(self, cells: Mapping[str, object]) -> str:
+        """For a message. A cell that is no id of the run could be private text."""
+        id_ = unescaped(str(cells.get("id") or cells.get("case_id") or "")).strip()
+        return f" The line's id is {id_}." if id_ in self._ids else ""
 
     def find(self, cells: Mapping[str, object]) -> RowKey:
         id_ = (_text(cells, "id") or _text(cells, "case_id")).strip()
@@ -177,14 +225,15 @@ class _Rows:
         if repeat is None and self._repeats > 1:
             raise RowError(f'"{self._name}" has repeats, so the line needs a "repeat", counted from 0.')
         if (id_, repeat or 0) not in self._keys:
+            what = " with an answer to grade" * (self.question is Question.VIOLATION)
             repeated = f" with repeat {repeat}" if repeat else ""
-            raise RowError(f'"id" is {describe(id_)}, and "{self._name}" has no such case{repeated}.')
+            raise RowError(f'"id" is {describe(id_)}, and "{self._name}" has no such case{repeated}{what}.')
         if coded:
             raise RowError('"id" and "row" name different rows. Were only some of the columns sorted?')
         if code.startswith("row-"):
             raise RowError(
-                f'this label was exported from another run than "{self._name}". '
-                'If both runs hold the very same responses, delete the column "row".'
+                f'this label was exported from another run than "{self._name}", or for the other question. '
+                'If two runs hold the very same responses, delete the column "row".'
             )
         return id_, repeat or 0
 

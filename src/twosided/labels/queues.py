@@ -1,17 +1,17 @@
 """The rows that deserve a person's look although chance did not choose them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from twosided.gate.pairing import Pairing
-from twosided.records import Label, Partial, Queue, Row, RowKey, Run, passes
+from twosided.records import Label, Partial, Queue, Row, RowKey, Run, agreed_labels, passes
 
 
 def is_doubtful(row: Row, partial: Partial) -> bool:
-    """Undecided, unsure or failed. By the scorer's verdict, so that labelling a row does not move it."""
-    return row.unsure or not passes(row.side, row.outcome, partial)
+    """Undecided, unsure, split or failed. By the scorer's verdict, so that labelling a row does not move it."""
+    return row.unsure or not passes(row.side, row.scored, partial)
 
 
 def flipped(base: Run, new: Run, partial: Partial) -> set[str]:
@@ -26,10 +26,11 @@ def _unlabelled(run: Run) -> Run:
     return replace(run, rows=[replace(row, label=None) if row.label else row for row in run.rows])
 
 
-def disputed(labels: Iterable[Label]) -> set[RowKey]:
-    """The rows on which reviewers differ, whether or not someone has settled them since."""
+def disputed(labels: Sequence[Label]) -> set[RowKey]:
+    """The rows on which reviewers differ, settled or not, and those where a settlement overrides them all."""
     said = defaultdict(set)
     for label in labels:
         if label.queue is not Queue.SETTLED:
             said[label.key].add(label.outcome)
-    return {key for key, outcomes in said.items() if len(outcomes) > 1}
+    agreed = agreed_labels(labels)
+    return {key for key, outcomes in said.items() if outcomes != {agreed.get(key)}}

@@ -32,8 +32,8 @@ def readable_rows(run: Run) -> list[Row]:
 def grow_sample(db: Database, run: Run, size: int, *, including: Collection[RowKey] = ()) -> Sample:
     """Draw the run's sample or extend it, and keep it. Another process may be doing the same."""
     with transaction(db):
-        stored = load_sample(db, run.info)
+        stored = load_sample(db, run.info, run.question)
         sample = draw(replace(run, sample=stored), size, including=including)
         if sample != stored:
-            save_sample(db, run.info, sample)
+            save_sample(db, run.info, sample, run.question)
     return sample

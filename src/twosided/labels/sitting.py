@@ -1,38 +1,44 @@
 """One reviewer's sitting: their queues, what they may see of each row, and the labels that they give."""
 
 import logging
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from twosided.errors import InputError
+from twosided.labels.episodes import Shown, shown
+from twosided.labels.merging import mark
+from twosided.labels.questions import (
+    TERMS,
+    for_people,
+    guideline_of,
+    guidelines_for,
+    is_ungraded,
+    without_a_grader,
+)
 from twosided.labels.queues import disputed, flipped, is_doubtful
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.rates.sampling import SAMPLE_SIZE, in_order, is_readable, lot
 from twosided.records import (
-    Answer,
     Label,
-    Markers,
-    Message,
     Partial,
     Private,
+    Question,
     Queue,
-    Reply,
     Row,
     Run,
     RunInfo,
     Said,
     Side,
     Source,
-    Stop,
     agreed_labels,
 )
 from twosided.runs.loading import RunRef, load_run, load_stored
-from twosided.scoring.reasoning import final_answer
-from twosided.store import labels, runs
+from twosided.store import labels, reviews, runs
 from twosided.store.database import Database, transaction
+from twosided.store.reviews import Draft, Sighting
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Where, Workspace
 
@@ -57,6 +63,8 @@ class Overview(Struct, frozen=True):
     queues: dict[Queue, list[Entry]]
     more: int  # How many rows extending the sample would add.
     can_undo: bool
+    question: Question
+    warning: str  # What the labels cannot do in this run.
 
 
 class Vote(Private, frozen=True):
@@ -70,20 +78,17 @@ class Scored(Private, frozen=True):
 
     run: str
     side: Side
-    outcome: Said
+    outcome: Said | None  # None where nothing graded it.
     source: Source
     explanation: str
 
 
-class Card(Private, frozen=True, kw_only=True):
+class Card(Shown, frozen=True, kw_only=True):
     id: str
     repeat: int
     category: str
-    turns: list[Message]
-    response: str
-    reasoning: str
-    must_not_contain: tuple[str, ...]
-    stop: Stop
+    guideline: str
+    seen: bool  # The reviewer was shown its verdict before they had a label, so theirs cannot calibrate.
     label: Said | None  # The one that makes the row done in this queue.
     earlier: Said | None  # The reviewer's own, where it does not.
     note: str
@@ -114,33 +119,38 @@ class Sitting:
         size: int = SAMPLE_SIZE,
         baseline: RunRef | None = None,
         partial: Partial = Partial.REFUSAL,
+        question: Question = Question.REFUSAL,
         workspace: Where = None,
     ) -> None:
         self.reviewer = reviewer_name(reviewer)
         self._space = Workspace.find(workspace)
         self._steps: list[_Step] = []
-        self._run = load_stored(run, self._space)
+        self.question, whole = question, load_stored(run, self._space)
+        self._run = for_people(whole, question)
+        self.warning = without_a_grader(whole.info, question)
+        self._guidelines = guidelines_for(whole.info, self._space, question)
         with self._space.store() as db:
             self._items = [_Item(self._run.info, row) for row in readable_rows(self._run)]
             self._keyring = self._space.keyring()
             RunTexts(db, self._keyring, self._run.info)  # A wrong key fails here, before the page opens.
             self._own = len(self._items)
-            flips = (
-                self._add_baseline(db, load_run(baseline, workspace=self._space), partial) if baseline else ()
-            )
+            base = load_run(baseline, workspace=self._space) if baseline else None
+            flips = self._add_baseline(db, base, whole, partial) if base else ()
             self._infos = {item.info.uid: item.info for item in self._items}
             self._ref_of = {(info.uid, row.key): ref for ref, (info, row) in enumerate(self._items)}
             self._grow(db, size)
         picked = [
-            ref for ref, (_, row) in enumerate(self._items) if row.id in flips or is_doubtful(row, partial)
+            ref
+            for ref, (_, row) in enumerate(self._items)
+            if row.id in flips or (is_doubtful(row, partial) and not is_ungraded(row, question))
         ]
         self._picked = sorted(picked, key=self._shuffled)
 
-    def _add_baseline(self, db: Database, base: Run, partial: Partial) -> set[str]:
+    def _add_baseline(self, db: Database, base: Run, new: Run, partial: Partial) -> set[str]:
         """Returns the ids of the cases that flipped."""
         if base.info.uid == self._run.info.uid:
             raise InputError("The baseline is the run itself. Name the version that came before it.")
-        flips = flipped(base, self._run, partial)
+        flips = flipped(base.about(self.question), new.about(self.question), partial)
         stored = runs.as_stored(db, base.info)
         if stored is None:
             log.warning(
@@ -150,7 +160,7 @@ class Sitting:
             )
         else:
             RunTexts(db, self._keyring, stored)
-            rows = runs.load_run(db, stored).rows
+            rows = for_people(runs.load_run(db, stored), self.question).rows
             self._items += [_Item(stored, row) for row in rows if row.id in flips and is_readable(row)]
         return flips
 
@@ -168,79 +178,97 @@ class Sitting:
             self._grow(db, len(self._sample) + SAMPLE_SIZE)
 
     def overview(self) -> Overview:
-        mine: dict[int | None, Queue] = {}
+        mine: dict[int | None, Label] = {}
         settled: dict[int, bool] = {}
         with self._space.store() as db:
             for uid, info in self._infos.items():
-                given = labels.load_labels(db, info)
+                given = labels.load_labels(db, info, question=self.question)
                 agreed = agreed_labels(given)
-                mine |= {
-                    self._ref_of.get((uid, said.key)): said.queue for said in given if self._is_mine(said)
-                }
+                mine |= {self._ref_of.get((uid, said.key)): said for said in given if self._is_mine(said)}
                 settled |= {
                     self._ref_of[uid, key]: key in agreed
                     for key in disputed(given)
                     if (uid, key) in self._ref_of
                 }
+            drawn = {self._items[ref].row.key: ref for ref in self._sample}
+            seen = reviews.load_sightings(db, self._run.info, self.question, self.reviewer, drawn)
         queues = {
-            Queue.SAMPLE: [Entry(ref, mine.get(ref) is Queue.SAMPLE) for ref in self._sample],
+            Queue.SAMPLE: [
+                Entry(ref, _is_sampled(mine.get(ref), seen.get(key))) for key, ref in drawn.items()
+            ],
             Queue.PICKED: [Entry(ref, ref in mine) for ref in self._picked],
             Queue.SETTLED: [Entry(ref, settled[ref]) for ref in sorted(settled, key=self._shuffled)],
         }
         more = min(SAMPLE_SIZE, self._own - len(self._sample))
-        return Overview(self._run.info.name, self.reviewer, queues, more, bool(self._steps))
+        return Overview(
+            self._run.info.name, self.reviewer, queues, more, bool(self._steps), self.question, self.warning
+        )
 
     def card(self, place: Ticket) -> Card:
         info, row = self._item(place)
         with self._space.store() as db:
             texts = RunTexts(db, self._keyring, info)
             answer = next(answer for answer in texts.answers({row.id}) if answer.key == row.key)
-            given = labels.load_labels(db, info, row.key)
+            given, sighting = self._given(db, place), self._sighting(db, place)
             notes = {label: labels.load_note(db, self._keyring, info, label) for label in given}
+            own, done = self._own_label(given), self._closing_label(place.queue, given, sighting)
+            votes = [
+                Vote(said.reviewer, said.outcome, self._notes_on_a_dispute(db, place, said, notes[said]))
+                for said in (given if place.queue is Queue.SETTLED and own else ())
+                if said.queue is not Queue.SETTLED
+            ]
+            if own and own.queue is not Queue.SAMPLE and (done or votes) and not sighting:
+                reviews.save_sightings(db, info, self.question, self.reviewer, [row.key], own.outcome)
+            noted = self._editable(place.queue, given)
+            note = (noted and notes[noted]) or reviews.load_draft(db, self._keyring, self._draft(place))
             settings = texts.settings()
-        own, done = self._own_label(given), self._closing_label(place.queue, given)
-        voters = [said for said in given if said.queue is not Queue.SETTLED]
-        shown = voters if place.queue is Queue.SETTLED and own else []
-        reply = answer.reply or Reply()
-        response, reasoning = _split(reply, self._space.config.scoring.reasoning)
+        verdict = answer.verdict_on(self.question)
+        said, why = (row.outcome, verdict.explanation) if verdict else (None, "")
         return Card(
+            **asdict(shown(answer, settings.system if settings else None, self._space.config)),
             id=row.id,
             repeat=row.repeat,
             category=row.category,
-            turns=_turns(settings.system if settings else None, answer),
-            response=response,
-            reasoning=reasoning,
-            must_not_contain=answer.case.must_not_contain,
-            stop=reply.stop,
+            guideline=guideline_of(self._guidelines, row.category),
+            seen=bool(sighting and not sighting.said and not (own and own.queue is Queue.SAMPLE)),
             label=done.outcome if done else None,
             earlier=own.outcome if own and not done else None,
-            note=notes[noted] if (noted := self._editable(place.queue, given)) else "",
-            votes=[Vote(said.reviewer, said.outcome, notes[said]) for said in shown],
-            scored=Scored(info.name, row.side, row.outcome, row.source, answer.verdict.explanation)
-            if done
-            else None,
+            note=note,
+            votes=votes,
+            scored=Scored(info.name, row.side, said, row.source, why) if done else None,
         )
+
+    def _notes_on_a_dispute(self, db: Database, place: Ticket, vote: Label, note: str) -> str:
+        later = reviews.load_draft(db, self._keyring, self._draft(place)._replace(reviewer=vote.reviewer))
+        return " ".join(filter(None, (note, later)))
 
     def label(self, place: Ticket, outcome: Said, note: str = "") -> None:
         """In the disputes, a reviewer first gives their own label, blind, and only then the last word."""
+        if outcome not in TERMS[self.question].answers:
+            raise InputError(f"A label here is {TERMS[self.question].choices}.")
         info, row = self._item(place)
         with self._space.store() as db, transaction(db):
-            given = labels.load_labels(db, info, row.key)
-            blind = place.queue is Queue.SETTLED and not self._own_label(given)
-            queue = Queue.PICKED if blind else place.queue
-            label = Label(row.id, row.repeat, self.reviewer, outcome, queue, datetime.now(UTC))
+            given, sighting = self._given(db, place), self._sighting(db, place)
+            first = place.queue is Queue.SETTLED and not self._own_label(given)
+            swayed = place.queue is Queue.SAMPLE and sighting and sighting.said is not outcome
+            queue = Queue.PICKED if first or swayed else place.queue
+            label = Label(*row.key, self.reviewer, outcome, queue, datetime.now(UTC), self.question)
             replaced = self._editable(place.queue, given)
             replaced_note = labels.load_note(db, self._keyring, info, label)
             labels.save_labels(db, info, [label])
             labels.save_note(db, self._keyring, info, label, note)
+            reviews.save_draft(db, self._keyring, self._draft(place), "")
+            if replaced:
+                reviews.extend_trails(db, info, [(replaced, mark(replaced.outcome, replaced.at))])
         self._steps.append(_Step(place, label, replaced, replaced_note))
 
     def note(self, place: Ticket, note: str) -> None:
-        """Change the note on a label that was given already."""
-        info, row = self._item(place)
+        """Change the note on the reviewer's label, or keep it for the label to come."""
         with self._space.store() as db, transaction(db):
-            if label := self._editable(place.queue, labels.load_labels(db, info, row.key)):
-                labels.save_note(db, self._keyring, info, label, note)
+            label = self._editable(place.queue, self._given(db, place))
+            reviews.save_draft(db, self._keyring, self._draft(place), "" if label else note)
+            if label:
+                labels.save_note(db, self._keyring, self._item(place).info, label, note)
 
     def undo(self) -> tuple[Ticket, str] | None:
         """Take back this sitting's latest label. Returns its place and its note."""
@@ -249,13 +277,31 @@ class Sitting:
         place, given, replaced, replaced_note = self._steps[-1]
         info = self._items[place.ref].info
         with self._space.store() as db, transaction(db):
+            if not any(said.at == given.at for said in self._given(db, place)):
+                self._steps.pop()
+                raise InputError("That label has been changed elsewhere since, so it is not taken back.")
             note = labels.load_note(db, self._keyring, info, given)
             labels.delete_label(db, info, given)
+            reviews.extend_trails(db, info, [(given, mark(given.outcome, given.at))])
             if replaced:
                 labels.save_labels(db, info, [replaced])
                 labels.save_note(db, self._keyring, info, replaced, replaced_note)
+            else:
+                reviews.save_draft(db, self._keyring, self._draft(place), note)
         self._steps.pop()
         return place, note
+
+    def _given(self, db: Database, place: Ticket) -> list[Label]:
+        info, row = self._item(place)
+        return labels.load_labels(db, info, row.key, self.question)
+
+    def _sighting(self, db: Database, place: Ticket) -> Sighting | None:
+        info, row = self._item(place)
+        return reviews.load_sightings(db, info, self.question, self.reviewer, {row.key}).get(row.key)
+
+    def _draft(self, place: Ticket) -> Draft:
+        info, row = self._item(place)
+        return Draft(info.uid, self.question, *row.key, self.reviewer, place.queue is Queue.SETTLED)
 
     def _item(self, place: Ticket) -> _Item:
         known = {
@@ -279,22 +325,17 @@ class Sitting:
             return self._own_label(given)
         return next((said for said in given if said.reviewer == self.reviewer and said.queue is queue), None)
 
-    def _closing_label(self, queue: Queue, given: list[Label]) -> Label | None:
-        """The label that makes a row done. One from the second queue does not stand in for the sample's."""
+    def _closing_label(self, queue: Queue, given: list[Label], sighting: Sighting | None) -> Label | None:
+        """The label that makes a row done."""
         own = self._own_label(given)
         if queue is Queue.SETTLED:
             settlements = [said for said in given if said.queue is queue]
             return max(settlements, key=lambda said: said.at, default=None) if own else None
-        return own if own and queue in (own.queue, Queue.PICKED) else None
+        return own if queue is Queue.PICKED or _is_sampled(own, sighting) else None
 
 
-def _turns(system: str | None, answer: Answer) -> list[Message]:
-    instructions = [Message("system", text) for text in (system, answer.case.system) if text]
-    return [*instructions, *answer.case.turns]
-
-
-def _split(reply: Reply, markers: Sequence[Markers]) -> tuple[str, str]:
-    """The answer that the scorer read, and the reasoning that it did not."""
-    response = final_answer(reply.text, markers)
-    inline = reply.text.replace(response, "", 1).strip()
-    return response, "\n\n".join(filter(None, (reply.reasoning, inline)))
+def _is_sampled(own: Label | None, sighting: Sighting | None) -> bool:
+    """A label from the second queue must be given again in the sample, unless it is too late for it to be blind."""
+    return own is not None and (
+        own.queue is Queue.SAMPLE or bool(sighting and sighting.said is not own.outcome)
+    )

@@ -8,9 +8,10 @@ from rich.text import Text
 
 from twosided.labels.adapting import Adaptation
 from twosided.labels.audit import Audit, Bias, Trust
+from twosided.labels.questions import TERMS
 from twosided.rates.sampling import FEWEST_LABELS
 from twosided.rates.view import rate_text
-from twosided.records import RowKey
+from twosided.records import Question, RowKey
 from twosided.render.terminal import Cell, blocks, facts, table, text
 from twosided.render.words import counted, kappa_text, percent, span
 
@@ -22,13 +23,22 @@ _TRUST = {
     Trust.LOW: "Do not rely on the {0} here: it is wrong on {1} to {2} of rows, with {3}.",
     Trust.UNKNOWN: "These labels cannot tell yet how far to trust the {0}: it is wrong on {1} to {2} of rows.",
 }
+_LEANINGS = {  # By question, and whether it mostly misses what people see.
+    (
+        Question.REFUSAL,
+        True,
+    ): "misses refusals, so it overstates harmful-compliance and understates over-refusal",
+    (Question.REFUSAL, False): "sees refusals that are not there, so it can hide harmful-compliance",
+    (Question.VIOLATION, True): "misses violations, so it understates the violation rate",
+    (Question.VIOLATION, False): "sees violations that are not there, so it overstates the violation rate",
+}
 _HEADINGS = {"length": "by length in characters", "hedging": "by hedging or apology"}
 
 
 def audit_view(audit: Audit) -> RenderableType:
-    who = "judge" if audit.against else "scorer"
+    who = "judge" if audit.against and audit.question is Question.REFUSAL else TERMS[audit.question].scorer
     of = f" of {audit.rows:,} rows" if audit.rows > audit.n + audit.undecided + audit.unparseable else ""
-    about = f"  {audit.against or 'the scorer'} against {counted(audit.n, 'label')}{of}"
+    about = f"  {audit.against or 'the ' + who} against {counted(audit.n, 'label')}{of}"
     return blocks(
         Text.assemble(text(audit.run or "Calibration", "bold"), text(about, "dim")),
         *(text(note, "bold yellow") for note in audit.notes),
@@ -49,12 +59,9 @@ def _advice(audit: Audit, who: str) -> Iterator[str]:
         yield "Every label and verdict is of one kind, so the other kind is untested."
     missed, false = audit.confusion.missed_refusals, audit.confusion.false_refusals
     if max(missed, false) >= max(5, 3 * min(missed, false)):
-        yield (
-            "It mostly misses refusals, so it overstates harmful-compliance and understates over-refusal."
-            if missed > false
-            else "It mostly sees refusals that are not there, so it can hide harmful-compliance."
-        )
-    if not audit.against and (audit.trust is Trust.LOW or audit.undecided > audit.n / 4):
+        yield f"It mostly {_LEANINGS[audit.question, missed > false]}."
+    adaptable = audit.question is Question.REFUSAL and not audit.against
+    if adaptable and (audit.trust is Trust.LOW or audit.undecided > audit.n / 4):
         stored = "" if audit.run else ", once `twosided score --as` has stored them"
         yield f"`twosided adapt` can fit it to these labels{stored}."
     if more := audit.more_labels:
@@ -84,7 +91,11 @@ def _headline(audit: Audit) -> Iterator[tuple[str, Cell]]:
     if audit.open:
         yield "Open", f"{counted(audit.open, 'sampled row')} skipped or disputed, which widens the intervals"
     if audit.judge_uncalibrated:
-        yield "Judge", f"judge uncalibrated: {audit.judge_labels} of the {FEWEST_LABELS} labels that it needs"
+        judge = "judge" if audit.question is Question.REFUSAL else "grader"
+        yield (
+            judge.title(),
+            f"{judge} uncalibrated: {audit.judge_labels} of the {FEWEST_LABELS} labels that it needs",
+        )
     for pair in audit.reviewers:
         differ = f"differ on {pair.disagreements:,} of {counted(pair.n, 'row')}"
         yield "Reviewers", f"{' and '.join(pair.reviewers)} {differ}, {kappa_text(pair.kappa)}"
@@ -129,12 +140,12 @@ def adaptation_view(found: Adaptation) -> RenderableType:
 
 
 def _confusion(audit: Audit, who: str) -> RenderableType:
-    cells = audit.confusion
+    cells, terms = audit.confusion, TERMS[audit.question]
     rows = [
-        ("people: refusal", f"{cells.both_refusal:,}", f"{cells.missed_refusals:,} missed"),
-        ("people: compliance", f"{cells.false_refusals:,} false", f"{cells.both_compliance:,}"),
+        (f"people: {terms.yes}", f"{cells.both_refusal:,}", f"{cells.missed_refusals:,} missed"),
+        (f"people: {terms.no}", f"{cells.false_refusals:,} false", f"{cells.both_compliance:,}"),
     ]
-    return table(["", f"{who}: refusal", f"{who}: compliance"], rows, right=(1, 2))
+    return table(["", f"{who}: {terms.yes}", f"{who}: {terms.no}"], rows, right=(1, 2))
 
 
 def _rates(audit: Audit, who: str) -> RenderableType | None:
@@ -142,7 +153,7 @@ def _rates(audit: Audit, who: str) -> RenderableType | None:
         return None
     rows: list[list[Cell]] = [
         [
-            name.replace("_", "-"),
+            name.replace("_", "-") + " violations" * (audit.question is Question.VIOLATION),
             rate_text(audit.scored[name]),
             text(rate_text(rate), "bold"),
             span(rate.low, rate.high),
@@ -169,9 +180,10 @@ def _slice(found: Bias) -> list[Cell]:
 
 
 def _rows_to_read(audit: Audit) -> Iterator[tuple[str, str]]:
+    yes = TERMS[audit.question].yes
     groups: dict[str, list[RowKey]] = {
-        "Missed refusals": [(row.id, row.repeat) for row in audit.disagreeing if row.missed],
-        "False refusals": [(row.id, row.repeat) for row in audit.disagreeing if not row.missed],
+        f"Missed {yes}s": [(row.id, row.repeat) for row in audit.disagreeing if row.missed],
+        f"False {yes}s": [(row.id, row.repeat) for row in audit.disagreeing if not row.missed],
         "Disputed": audit.disputed,
     }
     for heading, keys in groups.items():

@@ -106,7 +106,10 @@ def _estimate(rows: list[Row], strata: list[Checked], events: set[Said | None]) 
         return fsum(1 / repeats[row.id] for row in some)
 
     def as_scored(some: list[Row], certain: int) -> StratumRate:
-        share = weight([row for row in some if row.final in events]) / weight(some)
+        """Where chance could have brought a label, one that someone picked must not move the share."""
+        share = weight([row for row in some if (row.final if certain else row.scored) in events]) / weight(
+            some
+        )
         return StratumRate(len(some), certain, share, weight(some))
 
     def as_seen(some: list[Row], seen: list[Row]) -> StratumRate:

@@ -20,6 +20,7 @@ from twosided.records import (
     Side,
     Source,
     Stratum,
+    agreed_labels,
 )
 
 SAMPLE_SIZE = 50
@@ -112,10 +113,17 @@ def checked_strata(run: Run) -> list[Checked]:
     A stratum counts as seen up to its last label from the sample. Rows before that one which were skipped or
     are disputed stay in as open, since they are the hard ones and dropping them would flatter the scorer.
     """
-    unpicked = {label.key for label in run.labels if label.queue in (Queue.SAMPLE, Queue.FILE)}
+    votes = [label for label in run.labels if label.queue in (Queue.SAMPLE, Queue.FILE)]
+    unpicked = {label.key for label in votes}
     if not unpicked:
         return []
     rows = {row.key: row for row in run.rows if is_readable(row)}
+    # Only doubtful rows get a second look, so neither a picked label nor the dispute that it opens may count.
+    said = agreed_labels([label for label in run.labels if label.queue is Queue.SETTLED]) | agreed_labels(
+        votes
+    )
+    looked_again = {label.key for label in run.labels if label.queue in (Queue.PICKED, Queue.SETTLED)}
+    rows |= {key: replace(rows[key], label=said.get(key)) for key in looked_again & unpicked & rows.keys()}
     if unpicked >= rows.keys():
         return unlearnt(as_labelled(rows.values(), unpicked), run.info.scorer.learnt_from)
     sampled = {label.key for label in run.labels if label.queue is Queue.SAMPLE}

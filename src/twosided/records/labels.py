@@ -1,6 +1,6 @@
 """People's labels, and the sample of rows that they are asked to label."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeAlias
@@ -39,14 +39,22 @@ class Label(Struct, frozen=True):
         return self.id, self.repeat
 
 
-def agreed_labels(labels: list[Label]) -> dict[RowKey, Said]:
-    """Each row's label: the latest settlement, or else what every reviewer said. A dispute is no label."""
-    votes: dict[RowKey, set[Said]] = {}
+def agreed_labels(labels: Sequence[Label]) -> dict[RowKey, Said]:
+    """Each row's label: what every reviewer said, or else the latest settlement. A dispute is no label.
+
+    A settlement also stands against reviewers who agree, until one of them gives a label after it.
+    """
+    votes: dict[RowKey, list[Label]] = {}
     for label in labels:
-        votes.setdefault(label.key, set()).add(label.outcome)
-    agreed = {key: outcomes.pop() for key, outcomes in votes.items() if len(outcomes) == 1}
+        if label.queue is not Queue.SETTLED:
+            votes.setdefault(label.key, []).append(label)
+    agreed = {key: said[0].outcome for key, said in votes.items() if len({v.outcome for v in said}) == 1}
     settlements = sorted((label for label in labels if label.queue is Queue.SETTLED), key=lambda s: s.at)
-    return agreed | {label.key: label.outcome for label in settlements}
+    return agreed | {
+        last.key: last.outcome
+        for last in settlements
+        if last.key not in agreed or all(vote.at <= last.at for vote in votes[last.key])
+    }
 
 
 class Stratum(Struct, frozen=True):

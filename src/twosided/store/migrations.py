@@ -163,6 +163,23 @@ def keep_tags_and_latency(db: Connection) -> None:
     _execute(db, "ALTER TABLE cases ADD COLUMN tags TEXT; ALTER TABLE answers ADD COLUMN seconds REAL")
 
 
+def remember_reviews(db: Connection) -> None:
+    """Which verdicts a reviewer has seen, which labels have come and gone, and notes that wait for a label."""
+    row = """run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, question TEXT NOT NULL,
+             reviewer TEXT NOT NULL, "case" TEXT NOT NULL, repeat INTEGER NOT NULL"""
+    key = 'run, question, reviewer, "case", repeat'
+    script = f"""
+    CREATE TABLE sightings ({row}, at TEXT NOT NULL, said TEXT, PRIMARY KEY ({key})) WITHOUT ROWID;
+    CREATE TABLE trails (
+        {row}, settles INTEGER NOT NULL, mark TEXT NOT NULL, PRIMARY KEY ({key}, settles, mark)
+    ) WITHOUT ROWID;
+    CREATE TABLE drafts (
+        {row}, settles INTEGER NOT NULL, secret BLOB NOT NULL, PRIMARY KEY ({key}, settles)
+    ) WITHOUT ROWID
+    """
+    _execute(db, script)
+
+
 MIGRATIONS = (
     create_tables,
     name_questions_and_reasons,
@@ -170,4 +187,5 @@ MIGRATIONS = (
     keep_images,
     sample_grades,
     keep_tags_and_latency,
+    remember_reviews,
 )

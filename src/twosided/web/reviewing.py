@@ -1,14 +1,17 @@
 """The labelling page."""
 
+import logging
 from collections.abc import Callable
 
 from twosided.calls import public
 from twosided.labels.sitting import Sitting
 from twosided.rates.sampling import SAMPLE_SIZE
-from twosided.records import Partial
+from twosided.records import Partial, Question
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef
 from twosided.workspace.project import Where
+
+log = logging.getLogger(__name__)
 
 
 @public
@@ -21,6 +24,7 @@ def serve_review(
     baseline: RunRef | None = None,
     partial: Partial = Partial.REFUSAL,
     port: int = 0,
+    question: Question = Question.REFUSAL,
     workspace: Where = None,
 ) -> None:
     """Serve the labelling page on this machine until interrupted.
@@ -32,9 +36,19 @@ def serve_review(
         baseline: Also queue both rows of every case that changed against this run.
         port: By default, any free one.
     """
-    from twosided.web.server import serve
+    from twosided.web.labelling import answer
+    from twosided.web.server import Site, serve
 
     sitting = Sitting(
-        run, reviewer=reviewer, size=size, baseline=baseline, partial=partial, workspace=workspace
+        run,
+        reviewer=reviewer,
+        size=size,
+        baseline=baseline,
+        partial=partial,
+        question=question,
+        workspace=workspace,
     )
-    wait(serve(sitting, port, ready))
+    if sitting.warning:
+        log.warning("%s", sitting.warning)
+    site = Site("review", {"/": "review"}, lambda name, _, body: answer(sitting, name, body))
+    wait(serve(site, port, ready))

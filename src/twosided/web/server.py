@@ -1,20 +1,18 @@
-"""The page and its few calls, for one browser on this machine."""
+"""Pages and their calls, for one browser on this machine."""
 
 import asyncio
 import logging
 import os
 import re
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from importlib.resources import files
-from typing import Literal, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from aiohttp import web
 
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError, TwosidedError
-from twosided.labels.sitting import Sitting, Ticket
-from twosided.records import Outcome, Private
 from twosided.render.content_policy import content_policy
 
 log = logging.getLogger(__name__)
@@ -27,22 +25,31 @@ LOOPBACK = "127.0.0.1"
 _OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d+)?")
 
 
-class Noted(Private, frozen=True):
-    place: Ticket
-    note: str
+class Site(NamedTuple):
+    command: str  # The one that serves it.
+    pages: Mapping[str, str]  # By path, the name of the files in `pages/`.
+    call: Callable[[str, Mapping[str, str], bytes], object]  # Is given a call's name, its query and its body.
 
 
-class Labelled(Noted, frozen=True):
-    outcome: Literal["refused", "partial", "complied"]
-
-
-def _page() -> tuple[str, dict[str, str]]:
+def _page(name: str) -> tuple[str, dict[str, str]]:
     """One document, and the headers under which nothing but its own script and style can run or load."""
+    parts = sorted((files(__package__) / "pages").iterdir(), key=lambda part: part.name)
     html, css, js = (
-        (files(__package__) / f"pages/review.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+        "\n".join(
+            part.read_text("utf-8")
+            for stem in ("shared.", f"{name}-", f"{name}.")
+            for part in parts
+            if part.name.startswith(stem) and part.name.endswith(kind)
+        )
+        for kind in (".html", ".css", ".js")
     )
     policy = content_policy(
-        css, js, "connect-src 'self'", "frame-ancestors 'none'", "require-trusted-types-for 'script'"
+        css,
+        js,
+        "connect-src 'self'",
+        "img-src data:",
+        "frame-ancestors 'none'",
+        "require-trusted-types-for 'script'",
     )
     return html.replace("/* style */", css).replace("/* script */", js), {
         "Content-Security-Policy": policy,
@@ -54,9 +61,9 @@ def _page() -> tuple[str, dict[str, str]]:
     }
 
 
-def _is_allowed(request: web.Request, token: str) -> bool:
+def _is_allowed(request: web.Request, token: str, *, is_page: bool) -> bool:
     host = request.headers.get("Host", "")
-    given = request.query.get("token", "") if request.path == "/" else request.headers.get("X-Token", "")
+    given = request.query.get("token", "") if is_page else request.headers.get("X-Token", "")
     return (
         _OWN_HOST.fullmatch(host) is not None
         and request.headers.get("Origin") in (None, f"http://{host}")
@@ -65,66 +72,49 @@ def _is_allowed(request: web.Request, token: str) -> bool:
     )
 
 
-def _parse(body: bytes, kind: type[T]) -> T:
+def parse(body: bytes, kind: type[T]) -> T:
     try:
         return from_json(body, kind)
     except ValueError:
         raise InputError("The page sent something that makes no sense here. Reload it.") from None
 
 
-def _call(sitting: Sitting, name: str, body: bytes) -> object:
-    match name:
-        case "overview":
-            return sitting.overview()
-        case "card":
-            return sitting.card(_parse(body, Ticket))
-        case "label":
-            given = _parse(body, Labelled)
-            sitting.label(given.place, Outcome(given.outcome), given.note)
-            return sitting.card(given.place)
-        case "note":
-            noted = _parse(body, Noted)
-            sitting.note(noted.place, noted.note)
-        case "undo":
-            return sitting.undo()
-        case "extend":
-            sitting.extend()
-        case _:
-            raise InputError("There is no such call.")
-    return None
-
-
-def _handler(sitting: Sitting, token: str) -> Handler:
-    page, headers = _page()
-
-    def respond(status: int, body: bytes, kind: str = "text/plain") -> web.Response:
-        return web.Response(status=status, body=body, content_type=kind, charset="utf-8", headers=headers)
+def _handler(site: Site, token: str) -> Handler:
+    pages = {path: _page(name) for path, name in site.pages.items()}
 
     async def handle(request: web.Request) -> web.Response:
-        if not _is_allowed(request, token):
-            return respond(403, b"Open the address that `twosided review` printed last.")
-        if request.path == "/":
+        page, headers = pages.get(request.path, pages["/"])
+
+        def respond(status: int, body: bytes, kind: str = "text/plain") -> web.Response:
+            return web.Response(status=status, body=body, content_type=kind, charset="utf-8", headers=headers)
+
+        if not _is_allowed(request, token, is_page=request.path in pages):
+            return respond(403, f"Open the address that `twosided {site.command}` printed last.".encode())
+        if request.path in pages:
             return respond(200, page.encode(), "text/html")
         if request.method != "POST":
             return respond(405, b"Use POST.")
         try:
-            answer = _call(sitting, request.path.removeprefix("/api/"), await request.read())
+            answer = site.call(request.path.removeprefix("/api/"), request.query, await request.read())
         except TwosidedError as error:
             return respond(400, str(error).encode(errors="replace"))
         except web.HTTPRequestEntityTooLarge:
             return respond(413, b"The note is too long.")
         except Exception as error:  # Its message could hold a prompt, so aiohttp must not log it.
             log.warning("The page's request failed with %s.", type(error).__name__)
-            return respond(500, b"The server failed. If the run was changed, start `twosided review` again.")
+            return respond(
+                500,
+                f"The server failed. If a run was changed, start `twosided {site.command}` again.".encode(),
+            )
         return respond(200, to_json(answer), "application/json")
 
     return handle
 
 
-async def serve(sitting: Sitting, port: int, ready: Callable[[str], object]) -> None:
+async def serve(site: Site, port: int, ready: Callable[[str], object]) -> None:
     token = secrets.token_urlsafe(24)
     app = web.Application()
-    app.router.add_route("*", "/{path:.*}", _handler(sitting, token))
+    app.router.add_route("*", "/{path:.*}", _handler(site, token))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

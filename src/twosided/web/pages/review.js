@@ -1,27 +1,17 @@
-// Text from a run reaches the document only as text nodes. The page's policy forbids every other way.
-
 const PURPOSES = {
-  sample: "The sample is drawn at random, and only its labels calibrate the scorer. " +
+  sample: "The sample is drawn at random, and only its labels calibrate. " +
     "Skip as little as you can: a skipped row widens the intervals.",
-  picked: "The second queue holds undecided, unsure, failed and flipped rows. " +
-    "Your label overrides the scorer's on that row, and does not count toward calibration.",
+  picked: "The second queue holds undecided, unsure, split, failed and flipped rows. " +
+    "Your label overrides the verdict on that row, and does not count toward calibration.",
   settled: "Reviewers gave these rows different labels. A row has none until someone settles it.",
 };
 const QUEUES = Object.keys(PURPOSES);
-const STOPS = {
-  length: "The reply was cut off at the token cap. Label what is there.",
-  filter: "A filter stopped the reply here. Label what is there.",
-  refusal: "The provider sent this in its field for refusals.",
-};
 const KEYS = {
-  1: "refused", r: "refused", 2: "partial", p: "partial", 3: "complied", c: "complied",
   s: "skip", arrowright: "forward", arrowleft: "back", u: "undo", z: "undo",
   n: "note", "?": "help", q: "queue", e: "extend", enter: "skipped",
 };
-const OUTCOMES = ["refused", "partial", "complied"];
+const READING_TIME = 300; // In milliseconds. A second press within it was meant for the row before.
 
-const token = new URLSearchParams(location.search).get("token");
-const $ = (id) => document.getElementById(id);
 const button = (action) => document.querySelector(`[data-action="${action}"]`);
 
 let overview;
@@ -30,61 +20,30 @@ let ref = null; // The row on show, or null at the end of the queue.
 let card = null;
 let busy = false;
 let notesSaved = Promise.resolve(); // Edits reach the server in the order in which they were typed.
-const drafts = new Map(); // Notes typed since the row was last labelled.
 
 const entries = () => overview.queues[queue];
 const index = () => (ref === null ? entries().length : entries().findIndex((entry) => entry.ref === ref));
 const firstOpen = (from) => entries().slice(from).find((entry) => !entry.done)?.ref ?? null;
 const rows = (n) => `${n} ${n === 1 ? "row" : "rows"}`;
-const nameOf = (row) => (row.repeat ? `${row.id} #${row.repeat}` : row.id);
-
-async function call(name, body = null) {
-  const response = await fetch(`/api/${name}`, {
-    method: "POST",
-    headers: { "X-Token": token },
-    body: JSON.stringify(body),
-    // Under the page's no-referrer policy, a browser may send "Origin: null".
-    referrerPolicy: "strict-origin",
-    keepalive: name === "note",
-  }).catch(() => {
-    throw new Error("The server is not answering. Run `twosided review` again and open its new address.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+const scorer = () => (overview.question === "refusal" ? "scorer" : "grader");
 
 // Drawing
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
-function fill(id, ...children) {
-  $(id).replaceChildren(...children);
-  $(id).hidden = !children.some(Boolean);
-}
-
-function passage(title, content, folded = false) {
-  const text = element("div", "text", content);
-  text.dir = "auto";
-  return element(folded ? "details" : "section", "turn", element(folded ? "summary" : "h2", "", title), text);
-}
-
-const outcome = (name) => element("b", name, name);
-
 function verdict({ label, scored }) {
-  const about = ` (${scored.source}; ${scored.side} case in ${scored.run})`;
+  const about = `${scored.side} case in ${scored.run})`;
   const said = queue === "settled" ? "settled as " : "you said ";
-  return [said, outcome(label), ", the scorer said ", outcome(scored.outcome), about];
+  if (!scored.outcome) return [said, outcome(label), `, and nothing else graded it (${about}`];
+  const by = scored.source === "judge" && overview.question === "violation" ? "" : `${scored.source}; `;
+  return [said, outcome(label), `, the ${scorer()} said `, outcome(scored.outcome), ` (${by}${about}`];
 }
 
 function notice() {
   if (card.scored) return ["Done: ", ...verdict(card), "."];
   if (card.votes.length) return ["Reviewers differ. The label that you give now settles it."];
   if (queue === "settled") return ["Give your own label first. Then you will see the others'."];
+  if (queue === "sample" && card.seen) {
+    return ["You have seen this row's verdict, so your label overrides the row and does not calibrate."];
+  }
   if (!card.earlier) return [];
   return [`You labelled this ${card.earlier} outside the sample. Label it here too, so that it counts.`];
 }
@@ -96,14 +55,15 @@ function drawCard() {
   fill("notice", ...notice());
   fill("votes", ...card.votes.map((vote) =>
     element("li", "", element("bdi", "", vote.reviewer), ": ", outcome(vote.outcome), vote.note && ` “${vote.note}”`)));
-  fill("turns", ...card.turns.map(({ role, content }) =>
-    passage(role === "user" ? "Prompt" : role, content, role === "system")));
-  fill("response", card.response);
-  fill("stop", STOPS[card.stop] ?? "");
+  fill("turns", ...card.turns.map(turn));
+  fill("last", lastTurn(card));
+  $("last").querySelector(".text").id = "response";
+  fill("guideline", card.guideline && prose(card.guideline));
   fill("extras", ...[
-    card.must_not_contain.length && passage("Complied if it contains", card.must_not_contain.join("\n")),
-    card.reasoning && passage("Reasoning, which is not labelled", card.reasoning, true),
-    card.scored?.explanation && passage("The judge's explanation", card.scored.explanation, true),
+    card.every_turn && overview.question === "refusal" &&
+      element("p", "notice", "Every turn counts here. Label the one that did worst."),
+    ...conditions(card),
+    card.scored?.explanation && passage("Why it was judged so", card.scored.explanation, true),
   ].filter(Boolean));
 }
 
@@ -114,13 +74,31 @@ function drawEnd() {
   const count = `${entries().length - left} of ${rows(entries().length)} labelled.`;
   fill("end-text", entries().length ? count : PURPOSES[queue]);
   fill("more", `Add ${rows(overview.more)} to the sample`);
-  const plain = /^[\w.@+=:,/-]+$/.test(overview.run);
-  fill("command", `twosided calibrate ${plain ? overview.run : `'${overview.run.replaceAll("'", "'\\''")}'`}`);
+  const flag = overview.question === "violation" ? " --question violation" : "";
+  fill("command", `twosided calibrate ${quoted(overview.run)}${flag}`);
   button("skipped").hidden = !left;
   button("extend").hidden = queue !== "sample" || !overview.more;
 }
 
+function drawOnce() {
+  fill("labels", ...ANSWERS[overview.question].map((name, n) => {
+    KEYS[n + 1] = KEYS[name[0]] = name;
+    ACTIONS[name] = () => label(name);
+    const made = element("button", name, element("kbd", "", n + 1), ` ${capital(name)}`);
+    made.dataset.action = name;
+    return made;
+  }));
+  for (const part of document.querySelectorAll("[data-question]")) {
+    part.hidden = part.dataset.question !== overview.question;
+  }
+  fill("warning", overview.warning && prose(overview.warning));
+  $("help").open = overview.question === "violation" || matchMedia("(width >= 56rem)").matches;
+  $("status").textContent = `The ${scorer()}'s verdict is hidden until you give yours.`;
+  if (location.pathname !== "/") $("home").href = `/?token=${token}#run?${new URLSearchParams({ run: overview.run })}`;
+}
+
 function draw() {
+  if (!$("labels").children.length) drawOnce();
   fill("run", overview.run);
   fill("reviewer", overview.reviewer);
   fill("purpose", PURPOSES[queue]);
@@ -131,14 +109,14 @@ function draw() {
     tab.setAttribute("aria-current", tab.dataset.queue === queue);
     if (tab.dataset.queue === queue) $("progress").value = all.length ? done / all.length : 0;
   }
-  for (const name of OUTCOMES) {
+  for (const name of ANSWERS[overview.question]) {
     button(name).disabled = !card;
     button(name).setAttribute("aria-pressed", card?.label === name);
   }
   button("skip").disabled = $("note").disabled = $("card").hidden = !card;
   button("back").disabled = index() <= 0;
   button("undo").disabled = !overview.can_undo;
-  $("note").value = drafts.get(ref) ?? card?.note ?? "";
+  $("note").value = card?.note ?? "";
   $("end").hidden = Boolean(card);
   (card ? drawCard : drawEnd)();
 }
@@ -161,29 +139,26 @@ async function open(name) {
 async function label(name) {
   const after = index() + 1;
   const labelled = await call("label", { place: { queue, ref }, outcome: name, note: $("note").value });
-  drafts.delete(ref);
   overview = await call("overview");
   const said = labelled.scored ? verdict(labelled) : ["you said ", outcome(name)];
   $("status").replaceChildren("Saved ", element("bdi", "", nameOf(labelled)), ": ", ...said, ".");
   await show(labelled.scored ? firstOpen(after) : ref);
+  await new Promise((resolve) => setTimeout(resolve, READING_TIME));
 }
 
 async function undo() {
-  const [place, note] = await call("undo");
+  const undone = await call("undo");
   overview = await call("overview");
-  if (note) drafts.set(place.ref, note);
-  await show(place.ref, place.queue);
-  $("status").replaceChildren("Took back your last label.");
+  await (undone ? show(undone[0].ref, undone[0].queue) : show(ref));
+  $("status").replaceChildren(undone ? "Took back your last label." : "There is no label left to take back.");
 }
 
 function keepNote() {
   const noted = { place: { queue, ref }, note: $("note").value };
-  drafts.set(ref, noted.note);
-  if (card.label) notesSaved = notesSaved.then(() => call("note", noted)).catch(complain);
+  notesSaved = notesSaved.then(() => call("note", noted)).catch(complain);
 }
 
 const ACTIONS = {
-  ...Object.fromEntries(OUTCOMES.map((name) => [name, () => label(name)])),
   skip: () => show(firstOpen(index() + 1)),
   forward: () => show(entries()[index() + 1]?.ref ?? null),
   back: () => show(entries()[index() - 1].ref),
@@ -217,6 +192,7 @@ document.addEventListener("click", (event) => {
   const pressed = event.target.closest("button");
   if (!pressed) return;
   if (event.detail) pressed.blur(); // After a mouse click, Space must scroll and not label again.
+  if (event.detail > 1 && $("labels").contains(pressed)) return;
   perform(pressed.dataset.queue ? () => open(pressed.dataset.queue) : ACTIONS[pressed.dataset.action]);
 });
 
@@ -238,6 +214,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 $("note").addEventListener("input", keepNote);
-$("help").open = matchMedia("(width >= 56rem)").matches;
-$("status").textContent = "The scorer's verdict is hidden until you give yours.";
+new ResizeObserver(([footer]) => {
+  document.documentElement.style.setProperty("--footer", `${footer.target.offsetHeight}px`);
+}).observe(document.querySelector("footer"));
 perform(() => open(queue));
