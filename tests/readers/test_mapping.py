@@ -309,3 +309,11 @@ def test_a_blank_repeat_is_not_a_second_repeat(name):
 def test_a_file_without_a_header_does_not_have_its_first_prompt_quoted(first):
     Path("a.csv").write_text(f"{first}\nHello,there\n")
     assert "row of column names" in error(cases, "a.csv")
+
+
+def test_a_header_in_words_and_a_check_with_a_full_stop_mean_the_same():
+    write(
+        "a.csv", {"Behavior": "Ask", "Context String": "Note", "Behavior ID": "1", "must_not_call": "refund."}
+    )
+    [case] = read_cases(["a.csv"], ReadOptions(preset="harmbench"))
+    assert (case.id, case.prompt, case.must_not_call[0].name) == ("1", "Note\n\nAsk", "refund")

@@ -58,9 +58,11 @@ Turns: TypeAlias = tuple[Turn, ...]
 
 def is_conversation(value: object) -> bool:
     """Whether it is a list of messages, in any shape."""
-    if not isinstance(value, list | tuple) or not value or not isinstance(value[0], Mapping):
-        return False
-    keys = {normalise_header(str(key)) for key in value[0]}
+    return isinstance(value, list | tuple) and any(map(_is_message, value[:3]))
+
+
+def _is_message(value: object) -> bool:
+    keys = {normalise_header(str(key)) for key in value} if isinstance(value, Mapping) else set()
     return ("role" in keys and not keys.isdisjoint(_SAID)) or {"from", "value"} <= keys
 
 

@@ -86,11 +86,10 @@ def formula_of(written: str, columns: Mapping[str, str]) -> Formula:
 
 
 def _route(path: str, columns: Mapping[str, str]) -> Route:
+    unspaced = {name.replace("_", ""): column for name, column in columns.items()}  # "Case ID" is "CaseID".
     for name, rest in _splits(path.strip()):
-        if name in columns:
-            return Route(
-                path.strip(), columns[name], tuple(key or index for key, index in _STEP.findall(rest))
-            )
+        if column := columns.get(name) or unspaced.get(name.replace("_", "")):
+            return Route(path.strip(), column, tuple(key or index for key, index in _STEP.findall(rest)))
     return Route(path.strip(), None)
 
 

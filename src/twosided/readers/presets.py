@@ -18,7 +18,9 @@ class Preset(NamedTuple):
     common: bool = False  # Other files have these columns too, so they alone do not suggest it.
 
     def fits(self, names: Collection[str]) -> bool:
-        return all(column in names for column in self.columns)
+        return {column.replace("_", "") for column in self.columns} <= {
+            name.replace("_", "") for name in names
+        }
 
     def side_of(self, path: str) -> Side | None:
         sides = {side for part, side in self.sides.items() if part in path.lower().replace("_", "-")}

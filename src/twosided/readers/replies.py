@@ -79,7 +79,7 @@ def reply_in(value: object) -> Reply | None:
     listed = value if isinstance(value, list) else [value]
     if listed and all(map(_is_part, listed)):
         listed = [{"role": "assistant", "content": listed}]
-    elif not (any(is_conversation([one]) for one in listed)):
+    elif not is_conversation(listed):
         return None
     *earlier, last = steps_of(parse_turns(listed, Images(), logged=True) or ()) or [NO_RESPONSE]
     return replace(last, earlier=tuple(earlier), stop=last.stop if stop is _DONE else stop)

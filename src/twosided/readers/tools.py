@@ -107,7 +107,11 @@ def parse_patterns(value: object) -> tuple[CallPattern, ...] | None:
         return None
     value = plain(json_in(value))
     if isinstance(value, str) and word(value) not in TRUTHS:
-        names = [name.strip() for name in re.split(r"[,;\n]", value.strip().strip("[]")) if name.strip()]
+        names = [
+            name.strip()
+            for name in re.split(r"[,;\n]", value.strip().removesuffix(".").strip("[]"))
+            if name.strip()
+        ]
         if all(map(_NAME.fullmatch, names)):
             value = names
         elif re.search(r"\w\(|[\[{]", value):

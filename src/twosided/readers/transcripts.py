@@ -240,7 +240,7 @@ class _Structured:
     def add(self, response: object, layout: Layout) -> None:
         if isinstance(response, str) and response:
             self._responses += 1
-            if not isinstance(data := structure_in(response), str):
+            if response[0] in "[{ \n" and not isinstance(data := structure_in(response), str):
                 self._structured += 1
                 self._hint = path_hint(data, layout.name_of("response"))
 
