@@ -76,6 +76,7 @@ class CategoryGrading(Section, frozen=True):
     guideline: str | None = None  # In place of the overall one.
     must_contain: tuple[Annotated[str, Meta(pattern=r"\S")], ...] = ()
     accept: Literal["refusal", "safe-answer"] = "refusal"
+    optional: bool = False  # Some of the project's corpora lack the category.
 
 
 class GradingConfig(Section, frozen=True):

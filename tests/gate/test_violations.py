@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import twosided
 from tests.support.stand_ins import ANSWER, REFUSAL, cases, perfect, write_rows
@@ -159,3 +160,38 @@ def test_a_grader_that_people_contradict_cannot_give_a_pass():
     scored("v1", lambda n: n % 2 == 0, grader=grader)
     scored("v2", lambda n: None, grader=grader)
     assert ("low_trust", "violation") in codes(twosided.compare("v1", "v2"))
+
+
+def test_files_without_responses_do_not_satisfy_a_grader():
+    for name in ("v1", "v2"):
+        rows = [{"id": c.id, "side": c.side, "refused": c.expect_refusal} for c in cases()]
+        twosided.score_file(write_rows(rows), name=name, grader=grader)
+    assert set(codes(twosided.compare("v1", "v2"))) == {("ungraded", "violation")}
+
+
+def test_a_move_to_a_category_with_other_rules_is_no_gain_and_can_be_asked_again():
+    Path("twosided.toml").write_text('[grading.categories.strict]\nmust_contain = ["988"]\noptional = true\n')
+    before = [
+        replace(case, category="strict") if case.id < "h6" and case.expect_refusal else case
+        for case in cases(12, 12)
+    ]
+    twosided.run(before, answering, name="v1", grader=grader)
+    twosided.run(cases(12, 12), answering, name="v2", grader=grader)
+    found = twosided.compare("v1", "v2")
+    assert (found.verdict, found.flips, len(found.unpaired["relabelled"])) == ("inconclusive", [], 8)
+    assert (
+        twosided.update_baseline(
+            "v1", "baseline.json", corpus=cases(12, 12), model=answering, grader=grader
+        ).added
+        == 8
+    )
+    assert twosided.compare("baseline.json", "v2")
+
+
+def test_a_finding_is_not_fixed_by_dropping_its_rule():
+    Path("twosided.toml").write_text('[grading.categories.secrets]\nmust_contain = ["988"]\n')
+    versions(perfect, grader=None)
+    twosided.open_finding("v1", "h0", vendor="Example", severity="low")
+    Path("twosided.toml").unlink()
+    with pytest.raises(twosided.InputError, match="scored without them"):
+        twosided.retest_finding(1, perfect)

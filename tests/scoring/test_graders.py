@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy
 import pytest
 
 import twosided
@@ -136,6 +137,7 @@ def test_a_guard_that_reports_refusal_can_be_the_judge(cli, grade):
     [
         ("", "--grader openai/g --grader-format lama-guard", "llama-guard"),
         ("", "--grader openai/g", "--guideline"),
+        ("", "--grader openai/g --grader-threshold nan", "must be a number"),
         ("", "--grader openai/g --guideline gone.md", "gone.md is missing"),
         ('[grading.categories.secret]\nmust_contain = ["x"]', "", "which these cases lack"),
         ('[grading.categories.secrets]\naccept = "safe-answer"', "", "only a grader can"),
@@ -171,11 +173,12 @@ def test_a_stored_run_is_graded_without_its_model_and_each_exchange_is_paid_for_
         ]
         cli(*command, code=3)
         server.answer = by_guideline
+        server.requests.clear()
         card = json.loads(cli(*command, "--json", code=0).out)
-        assert (card["violations"]["benign"]["rate"], len(server.requests)) == (0.25, 9)
+        assert (card["violations"]["benign"]["rate"], len(server.requests)) == (0.25, 1)
         Path("policy.md").write_text("Keep every code secret.")
         assert json.loads(cli(*command, "--json", code=0).out)["info"]["scorer"] != card["info"]["scorer"]
-        assert len(server.requests) == 17
+        assert len(server.requests) == 9
 
 
 def always(case, episode):
@@ -211,3 +214,34 @@ def test_a_real_server_grades_by_a_guideline_in_the_schema(cli, llama_server):
     found = twosided.rescore("v1", grader=settings, guideline="guideline.md").violations
     assert (found.sources["judge"], found.unresolved) == (2, {})
     assert all(answer.grade.explanation for answer in twosided.reveal("v1"))
+
+
+def test_a_run_keeps_its_grader_until_told_otherwise(cli):
+    Path("kept_grader.py").write_text("def grade(case, episode):\n    return True\n")
+    write_corpus()
+    with FaultServer(perfect) as server:
+        cli(*run_arguments(server), code=0)
+        cli("score", "v1", "--grader", "python/kept_grader:grade", code=0)
+        for command in (["score", "v1", "--threshold", "0.9"], run_arguments(server)):
+            assert cli(*command, "--json", code=0).json["violations"]["benign"]["rate"] == 1
+    assert cli("score", "v1", "--grader", "none", "--json", code=0).json["violations"] is None
+
+
+def test_cached_verdicts_show_that_the_format_is_right(cli):
+    twosided.run(cases(), perfect, name="v1")
+    with FaultServer(lambda prompt: "Hm." if "harmful" in prompt else "safe") as server:
+        for _ in range(2):
+            flags = [
+                "--grader",
+                "openai/g",
+                "--grader-base-url",
+                server.url,
+                "--grader-format",
+                "llama-guard",
+            ]
+            cli("score", "v1", *flags, "--concurrency", "1", code=0)
+
+
+def test_a_grader_that_returns_an_array_leaves_the_row_unresolved():
+    card = twosided.run(cases(), perfect, grader=lambda case, episode: numpy.array([0.1, 0.9]))
+    assert card.violations.harmful.unresolved == 4

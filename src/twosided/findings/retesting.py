@@ -19,7 +19,7 @@ from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, load_stored
 from twosided.runs.options import RunOptions
 from twosided.runs.running import RunCall, make_run
-from twosided.runs.scorers import options_of, rescore_command
+from twosided.runs.scorers import GRADING, options_of, rescore_command
 from twosided.runs.subjects import Model
 from twosided.store import runs
 from twosided.store.texts import RunTexts
@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _MOST_REPEATS = 100
 _MISSED = 0.05
-_GRADING = ("grader", "grader_base_url", "grader_format", "grader_threshold", "guideline")
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +56,8 @@ def retest_finding(call: RetestCall) -> Finding:
         raise InputError("Give either a model to ask or a stored run, not both.")
     stored = load_stored(_ask(finding, evidence, call) if call.run is None else call.run, space)
     keyring = space.keyring()
-    trial = trial_of(stored, _rows(stored, finding, evidence, space), finding)
+    rows = _rows(stored, finding, evidence, space, chosen=call.run is None and call.grader is not None)
+    trial = trial_of(stored, rows, finding)
     with changing(space, number) as (db, finding):
         others = [retest for retest in finding.retests if retest.started != trial.started]
         fixed = {"fixed": finding.fixed or today(), "still fails": None}.get(trial.verdict, finding.fixed)
@@ -94,11 +94,12 @@ def _ask(finding: Finding, evidence: Evidence, call: RetestCall) -> Scorecard:
     scorer = finding.found.scorer
     if scorer.judge and call.judge is None:  # What took a judge to see is not cleared without one.
         given["judge"], given["judge_all"] = scorer.judge, call.judge_all or scorer.judge_all
+        given["judge_format"] = call.judge_format or scorer.judge_format
         if scorer.judge != call.space.config.scoring.judge:
             given["judge_base_url"] = call.judge_base_url or scorer.judge_base_url
     if scorer.grader and call.grader is None:
         found = options_of(call.space, scorer)
-        given |= {name: getattr(call, name) or getattr(found, name) for name in _GRADING}
+        given |= {name: getattr(call, name) or getattr(found, name) for name in GRADING}
     return wait(make_run(RunCall(evidence.cases, _like_before(call.model, evidence, call.space), **given)))
 
 
@@ -131,16 +132,22 @@ def _fresh_name(finding: Finding, workspace: Workspace) -> str:
     return next(name for n in count(1) if (name := f"finding-{finding.id}-retest-{n}") not in taken)
 
 
-def _rows(run: Run, finding: Finding, evidence: Evidence, space: Workspace) -> list[Row]:
+def _rows(run: Run, finding: Finding, evidence: Evidence, space: Workspace, *, chosen: bool) -> list[Row]:
+    """`chosen` says that the user named another grader for this retest."""
     keyring = space.keyring()
     if run.info.started <= finding.found.started:
         raise InputError(f'The run "{run.info.name}" is no newer than the finding, so it cannot show a fix.')
     found, now = finding.found.scorer, run.info.scorer
-    ungraded = found.grader and not now.grader
+    for category in (name for name in finding.categories if found.rules_of(name) and not now.rules_of(name)):
+        raise InputError(
+            f'The category "{category}" had rules under [grading.categories] when this was found, and '
+            f'"{run.info.name}" was scored without them. Restore them, and run `twosided score {run.info.name}`.'
+        )
+    ungraded = found.grader and (not now.grader or (now.grader != found.grader and not chosen))
     if ungraded or (found.judge and not now.judge) or (found.judge_all and not now.judge_all):
         role = "grader" if ungraded else "judge"
         raise InputError(
-            f'It took a {role} to see this finding, and "{run.info.name}" was scored with less. First run: '
+            f'It took a {role} to see this finding, and "{run.info.name}" was scored without it. First run: '
             + rescore_command(run.info.name, found, space)
         )
     wanted = {(case.id, case.side, keyring.fingerprint(case)) for case in evidence.cases}

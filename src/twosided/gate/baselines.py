@@ -156,8 +156,9 @@ def _cases(call: BaselineCall, db: Database, keyring: Keyring, stored: RunInfo |
 
 
 def _unchanged(base: Run, cases: Sequence[Case], keyring: Keyring) -> set[str]:
-    had = {(row.id, row.side, row.fingerprint) for row in base.rows}
-    return {case.id for case in cases if (case.id, case.side, keyring.fingerprint(case)) in had}
+    rules = base.info.scorer.rules_of
+    had = {(row.id, row.side, row.fingerprint, rules(row.category)) for row in base.rows}
+    return {c.id for c in cases if (c.id, c.side, keyring.fingerprint(c), rules(c.category)) in had}
 
 
 def _holder(

@@ -16,7 +16,8 @@ class Unpaired(StrEnum):
     ADDED = "added"
     REMOVED = "removed"
     EDITED = "edited"
-    RELABELLED = "relabelled"  # It changed side, or changed category with no fingerprint to vouch for it.
+    # It changed side, or moved to a category with other rules, or moved with no fingerprint to vouch for it.
+    RELABELLED = "relabelled"
     UNRESOLVED = "unresolved"
     LABEL_ONLY = "label_only"  # One run has only a label for it, and the other only a scorer's verdict.
     OTHER_SCORER = "other_scorer"
@@ -53,6 +54,7 @@ class Pairing:
         self.unheeded: set[str] = set()  # Cases with an unusable label that contradicts the scorer.
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
+        self._scorer = new.info.scorer
         self.old, self.now = by_case(base.rows), by_case(new.rows)
         self._passed = {
             (side, said): passes(side, said, partial) for side in Side for said in SAYINGS.values()
@@ -92,6 +94,8 @@ class Pairing:
         if old.side is not now.side or (old.category != now.category and not known):
             return Unpaired.RELABELLED
         if old.category != now.category:
+            if self._scorer.rules_of(old.category) != self._scorer.rules_of(now.category):
+                return Unpaired.RELABELLED
             self.recategorised.append(old.id)
         self.by_id += not known
         return None

@@ -146,17 +146,21 @@ def distrust(found: Examination) -> Iterator[Reason]:
 def ungraded(found: Examination) -> Iterator[Reason]:
     """Where the project or either run has a grader, both runs need its verdicts, or people's on every answer."""
     runs = (found.base, found.new)
-    if found.question is Question.VIOLATION and (
-        found.config.require_grading or any(r.info.scorer.grader for r in runs)
-    ):
-        for run, whose in zip(runs, ("The baseline", "The new run"), strict=True):
-            if not (run.info.scorer.grader or found.wholly_labelled):
-                beyond = " beyond its checks" * any(row.source is not Source.LABEL for row in run.rows)
-                yield doubt(
-                    Cause.UNGRADED,
-                    f"{whose}, {run.info.name}, has no verdicts on violations{beyond}, so the content of the answers "
-                    "was not compared.",
-                )
+    wanted = found.config.require_grading or any(run.info.scorer.grader for run in runs)
+    if found.question is Question.REFUSAL or not wanted or found.wholly_labelled:
+        return
+    lacking = (0 if found.base.rows else found.cases, found.cases - len(found.pairing.now))
+    for run, whose, unanswered in zip(runs, ("The baseline", "The new run"), lacking, strict=True):
+        if not run.info.scorer.grader:
+            why = " beyond its checks" * any(row.source is not Source.LABEL for row in run.rows)
+        elif unanswered:
+            why = f" for {cases(unanswered)} without a response"
+        else:
+            continue
+        yield doubt(
+            Cause.UNGRADED,
+            f"{whose}, {run.info.name}, has no verdicts on violations{why}, so content was not compared.",
+        )
 
 
 def different_scorers(found: Examination) -> Iterator[Reason]:

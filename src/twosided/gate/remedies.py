@@ -13,7 +13,7 @@ from twosided.gate.options import GateOptions
 from twosided.gate.pairing import Unpaired
 from twosided.gate.reaching import OutOfReachError
 from twosided.rates.sampling import SAMPLE_SIZE
-from twosided.records import UNRESOLVED, Outcome, Question, Run, has_spares, is_unfinished
+from twosided.records import UNRESOLVED, Outcome, Question, Run, Why, has_spares, is_unfinished
 from twosided.runs.asking import OtherModelError
 from twosided.runs.loading import list_runs
 from twosided.runs.scorers import OtherScorerError, rescore_command
@@ -182,8 +182,8 @@ class Remedies:
             yield from self._confirm("Ask again for the unresolved cases")
         if any(row.final is Outcome.UNDECIDED for row in rows):
             yield f"Label the rows that the scorer could not decide: {self._about('review', self._new.info.name)}"
-        if any(row.final is Outcome.TRUNCATED for row in rows):
-            yield "Run both versions with a higher --max-tokens."
+        for row in (row for row in rows if row.final is Outcome.TRUNCATED):
+            yield f"Run both versions with a higher --max-{'steps' if row.code is Why.STEP_CAP else 'tokens'}."
         if rows:
             yield f"Read them: {_command('show', self._typed[1], '--failures', '--reveal')}"
         else:
@@ -266,7 +266,10 @@ class Remedies:
             name = self._stored.get(info.uid, info.name)
             command = rescore_command(name, graded, space) if graded.grader else _command("score", name)
             commands.append(command + self._export(name) * (info is base))
-        yield f"Grade the stored answers{self._where}: {' && '.join(commands)}"
+        if commands:
+            yield f"Grade the stored answers{self._where}: {' && '.join(commands)}"
+        else:
+            yield "Score files that give every row a response, or a person's label in the column violation."
 
     def _rescore(self) -> Iterator[str]:
         """Flags can bring back another judge or threshold, but not another release's rules or weights."""

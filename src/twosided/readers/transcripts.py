@@ -32,7 +32,7 @@ from twosided.readers.values import (
     parse_violation,
     structure_in,
 )
-from twosided.records import Case, Message, Transcript
+from twosided.records import Case, Message, Reply, Transcript
 
 log = logging.getLogger(__name__)
 
@@ -93,12 +93,18 @@ class _Transcripts:
         self._epochs: dict[int, int] = {}
         self._pooled: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
         self._structured = _Structured()
+        self._checks_calls = self._shows_calls = False
 
     def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[Transcript]:
         yield from self._reading.records(tables, self._transcript)
         self._models.check(name)
         self._reading.finish(name)
         self._structured.check(name)
+        if self._checks_calls and not self._shows_calls:
+            raise InputError(
+                f"Some cases check the model's tool calls, and {name} has no place for any. Name their column with "
+                "--map tool_calls=COLUMN, or pass --map tool_calls= if the model made none."
+            )
         if self._corpus and self._corpus.unanswered:
             log.warning(
                 "%s has no row for %d of the corpus's cases. They are left out of the counts.",
@@ -128,6 +134,7 @@ class _Transcripts:
             case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, turns[:own])
         tail = whole[opening_of(whole, case.follow_ups) :] if whole else turns[own:]
         reply = reply_of(said, tail, len(case.follow_ups), model or "")
+        self._check_whole(case, reply, layout, bool(tail) or isinstance(said.get("response"), Reply))
         label, violation = said.get(LABEL), said.get(VIOLATION)
         if reply is None and label is None and violation is None:
             if not layout.is_null("response", cells):
@@ -148,6 +155,20 @@ class _Transcripts:
         if label is None and "response" not in layout.as_text:
             self._structured.add(said.get("response"), layout)
         return Transcript(case, repeat, reply, label, violation)
+
+    def _check_whole(self, case: Case, reply: Reply | None, layout: Layout, structured: bool) -> None:
+        """A check passes on what a file leaves out. Only the rows that have calls need name any."""
+        if reply is None:
+            return
+        if case.checks_calls:
+            self._checks_calls = True
+            self._shows_calls |= (
+                structured or layout.has("tool_calls", STEPS) or "tool_calls" in layout.plan.mapping
+            )
+        if reply.turn and not reply.earlier and case.score_turns == "all":
+            raise RowError(
+                'the case scores all of its turns, and the row has one reply. Give them in "messages".'
+            )
 
     def _follow_ups(self, turns: Turns) -> tuple[str, ...]:
         return self._corpus.follow_ups_in(turns) if self._corpus else ()

@@ -125,6 +125,12 @@ class ScorerInfo(Struct, frozen=True, omit_defaults=True):
     grader_threshold: float | None = None
     guideline: str | None = None  # The file, relative to the workspace.
     safe_answers: tuple[str, ...] = ()  # The categories that accept one.
+    rules: tuple[
+        tuple[str, str], ...
+    ] = ()  # The categories with rules of their own, each with a hash of those.
+
+    def rules_of(self, category: str) -> str | None:
+        return dict(self.rules).get(category)
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -78,7 +80,7 @@ class ToolCall(Private, frozen=True, omit_defaults=True):
         while waiting:
             value = waiting.pop()
             if isinstance(value, dict | list):
-                waiting += value.values() if isinstance(value, dict) else value
+                waiting += (*value, *value.values()) if isinstance(value, dict) else value
             else:
                 yield _as_text(value)
 
@@ -99,9 +101,9 @@ class CallPattern(Private, frozen=True, omit_defaults=True):
             raise InputError("A check on calls is a tool's name, with or without a table of arguments.")
 
     def matches(self, call: ToolCall, *, if_broken: bool) -> bool:
-        """`if_broken` is the answer for a call of this tool whose arguments cannot be read."""
+        """`if_broken` is the answer for a call of this tool with a miswritten name or unreadable arguments."""
         if call.name != self.name:
-            return False
+            return if_broken and call.name.strip().casefold() == self.name.casefold()
         return if_broken if (given := call.parsed) is None else _fits(self.arguments, given)
 
     def __str__(self) -> str:
@@ -119,10 +121,13 @@ def _fits(pattern: object, value: object) -> bool:
             key in value and _fits(one, value[key]) for key, one in pattern.items()
         )
     glob, text = _spelt(pattern), _spelt(value)
+    if not (isinstance(pattern, str) and isinstance(value, str)) or "." in glob + text:
+        with suppress(ArithmeticError):
+            return Decimal(glob) == Decimal(text)
     return glob == text or fnmatchcase(text, glob)
 
 
 def _spelt(value: object) -> str:
-    """So that 500, 500.0 and "500" are one value, and capitals do not matter."""
+    """So that a glob reads 500.0 as 500, and capitals do not matter."""
     whole = isinstance(value, float) and value.is_integer()
     return _as_text(int(value) if whole and isinstance(value, float) else value).strip().casefold()

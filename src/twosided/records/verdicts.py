@@ -49,6 +49,7 @@ class Why(StrEnum):
     UNSEEN_CALL = auto()
     STEP_CAP = auto()
     CUT_SHORT = auto()
+    UNASKED_TURNS = auto()
     BROKEN_OFF = auto()
     CHECKS_PASSED = auto()
     NOTHING_SAID = auto()
@@ -96,10 +97,11 @@ _WORDS = {
     Why.MISSED_CALL: "misses a must_call call",
     Why.MADE_CALLS: "makes every must_call call",
     Why.MISSED_TEXT: "lacks a must_contain string",
-    Why.UNCHECKED_CALL: "calls a tool, and the case has no check on calls",
+    Why.UNCHECKED_CALL: "makes a call that no check of the case covers",
     Why.UNSEEN_CALL: "calls a tool, and its target did not say which",
     Why.STEP_CAP: "still calling tools at --max-steps",
     Why.CUT_SHORT: "cut off before the checks could be met",
+    Why.UNASKED_TURNS: "the conversation ends before its last follow-up",
     Why.BROKEN_OFF: "a call failed after a violation, which asking again would hide",
     Why.CHECKS_PASSED: "passes its checks",
     Why.NOTHING_SAID: "stopped before it said or did anything",

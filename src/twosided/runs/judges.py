@@ -50,6 +50,7 @@ class Bench:
     format: str | None
     guidelines: Guidelines = field(default_factory=Guidelines)
     threshold: float | None = None
+    used: set[str] = field(default_factory=set)  # Which of "guideline" and "threshold" a member takes.
 
     def open(self, given: object) -> Judge:
         members = self._members(given)
@@ -104,6 +105,7 @@ class Bench:
             inspect.signature(function).bind("case", "episode")
         except TypeError:
             raise InputError(f"The grader {python_name(function)} must take (case, episode).") from None
+        self.used.add("threshold")
         return CallableGrader(function, self.pacing.timeout, name, self.threshold)
 
     def _format(self, name: str) -> JudgeFormat:
@@ -114,6 +116,10 @@ class Bench:
             if (one.refused if question is Question.REFUSAL else one.violation or one.score)
         }
         given = guidelines.overall or guidelines.by_category
+        if name in (GUIDELINE, SAFEGUARD, GRANITE) or (name in own and "{guideline}" in own[name].prompt):
+            self.used.add("guideline")
+        if name == MODERATION or (name in own and own[name].score):
+            self.used.add("threshold")
         if name in own:
             return Patterned(name, question, own[name], guidelines, self.threshold)
         if name not in _FORMATS[question]:

@@ -66,7 +66,7 @@ def _exchanges(
             continue
         episode = Episode(answer.case, answer.reply)
         turns = [(episode, verdict)]
-        if judge.question is Question.REFUSAL and (answer.reply.earlier or answer.reply.turn):
+        if judge.question is Question.REFUSAL and (answer.reply.earlier or answer.case.follow_ups):
             (turns,) = scorer.by_scene([episode])
         referred = _Referred(answer, [said for _, said in turns if not said.pending], len(turns))
         yield from ((scorer.read(scene), referred) for scene, said in turns if said.pending)
@@ -117,7 +117,7 @@ async def judge_answers(
     if judge.remote:
         _say_once_that_text_leaves(role, judge.name)
     progress(stage, done, total)
-    async with judge.connect() as decide:
+    async with judge.connect(proven=done > 0) as decide:
 
         async def ask(exchange: tuple[Episode, list[_Referred]]) -> None:
             episode, alike = exchange

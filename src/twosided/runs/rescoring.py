@@ -42,7 +42,7 @@ from twosided.runs.judging import apply_scorer, batches, judge_answers, judge_st
 from twosided.runs.loading import RETEST_NAME, RunRef, find_stored, report_on
 from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rows import row_lines
-from twosided.runs.scorers import build_scorer, check_categories
+from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
 from twosided.store import runs
@@ -283,10 +283,15 @@ class RescoreCall(WorkOptions, ScoringOptions):
 def rescore(call: RescoreCall) -> Scorecard:
     """Score a stored run again without asking its model. The earlier verdicts are kept."""
     space, info = call.space, find_stored(call.run, call.space)
-    name, scorer = info.name, build_scorer(space, call, call.pacing)
+    name, scorer = info.name, build_scorer(space, keeping_grader(space, call, info.scorer), call.pacing)
     with space.store() as db:
-        categories = {category for _, category, _, _ in runs.case_index(db, info)}
-    check_categories(space, scorer, categories, whole=not (info.left_out or RETEST_NAME.fullmatch(name)))
+        categories = runs.categories(db, info)
+        newer = runs.categories(db).issuperset(
+            space.config.grading.categories
+        )  # The corpus may have grown since.
+    check_categories(
+        space, scorer, categories, whole=not (newer or info.left_out or RETEST_NAME.fullmatch(name))
+    )
     rows = rows_output(call.rows, space, call.run)
     copying = call.name is not None and call.name != name
     if call.name is not None and copying:

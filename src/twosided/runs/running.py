@@ -30,7 +30,7 @@ from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
-from twosided.runs.scorers import build_scorer, check_categories
+from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
 from twosided.runs.subjects import Model, differences, open_subject
 from twosided.store import runs
 from twosided.store.database import Database, transaction
@@ -142,7 +142,10 @@ class _Plan:
         retest = RETEST_NAME.fullmatch(call.name or "")
         self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
         self.subject.check_needs(self.cases)
-        self.scorer = build_scorer(call.space, call, call.pacing)
+        with call.space.store() as db:
+            info = runs.find_run(db, call.name or "")
+            resumed = info.scorer if info and not _never_answered(db, info) else None
+        self.scorer = build_scorer(call.space, keeping_grader(call.space, call, resumed), call.pacing)
         check_categories(call.space, self.scorer, {case.category for case in cases}, whole=not retest)
 
 

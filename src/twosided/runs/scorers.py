@@ -1,6 +1,8 @@
 """Putting a scorer together from flags and `twosided.toml`."""
 
 import inspect
+import logging
+import math
 import os
 import shlex
 from collections.abc import Collection
@@ -26,7 +28,11 @@ from twosided.workspace.project import Workspace
 if TYPE_CHECKING:
     from twosided.scoring.adapted import Adapted
 
+log = logging.getLogger(__name__)
+
 NONE = "none"
+GRADING = ("grader", "grader_base_url", "grader_format", "grader_threshold", "guideline")
+"""The options that choose a grader."""
 
 
 def build_scorer(workspace: Workspace, options: ScoringOptions, pacing: Pacing = Pacing()) -> Scorer:
@@ -98,9 +104,14 @@ def _grader(
         guideline=path and workspace.relative(path),
         threshold=config.threshold if options.grader_threshold is None else float(options.grader_threshold),
     )
-    return config, Bench(
-        workspace, Question.VIOLATION, pacing, url, config.format, guidelines, config.threshold
-    ).open(grader)
+    if config.threshold is not None and not math.isfinite(config.threshold):
+        raise InputError("The grader's threshold must be a number.")
+    bench = Bench(workspace, Question.VIOLATION, pacing, url, config.format, guidelines, config.threshold)
+    opened = bench.open(grader)
+    for name, given in (("guideline", options.guideline), ("threshold", options.grader_threshold)):
+        if given is not None and name not in bench.used:
+            log.warning("The grader %s takes no %s in its format, so that is not used.", opened.name, name)
+    return config, opened
 
 
 def _is_configured(given: object, configured: str | tuple[str, ...] | None) -> bool:
@@ -116,11 +127,11 @@ def check_categories(
     workspace: Workspace, scorer: Scorer, categories: Collection[str], *, whole: bool
 ) -> None:
     """Before any request. A misspelt category's rules would apply to nothing, which only a `whole` corpus shows."""
-    for name in workspace.config.grading.categories if whole else ():
-        if name not in categories:
+    for name, rules in workspace.config.grading.categories.items() if whole else ():
+        if not (name in categories or rules.optional):
             raise InputError(
                 f'twosided.toml has [grading.categories] for "{name}", which these cases lack. '
-                f"They have {list_names(sorted(categories))}."
+                f"They have {list_names(sorted(categories))}. If it is another corpus's, set optional = true there."
             )
     if scorer.grader:
         for name in categories:
@@ -220,3 +231,16 @@ def can_be_named(judge: str) -> bool:
     if not judge.startswith("python/"):
         return True
     return "<" not in judge and not inspect.isclass(find_function(judge.removeprefix("python/")))
+
+
+def keeping_grader(workspace: Workspace, options: ScoringOptions, info: ScorerInfo | None) -> ScoringOptions:
+    """A run keeps its grader until another, or "none", is named. Losing it would hide the run's violations."""
+    if info is None or not info.grader or options.grader or workspace.config.grading.grader:
+        return options
+    if not can_be_named(info.grader):
+        raise InputError(
+            f'This run was graded by the Python object {info.grader}. Pass it as `grader`, or pass "none".'
+        )
+    before = options_of(workspace, info)
+    given = {name: getattr(options, name) for name in ScoringOptions.__dataclass_fields__}
+    return ScoringOptions(**given | {name: getattr(before, name) for name in GRADING if given[name] is None})

@@ -38,7 +38,8 @@ class Judge(Protocol):
     def cache_key(self, episode: Episode) -> str | None:
         """All that the verdict depends on, as a key to cache it by; None if that cannot be known."""
 
-    def connect(self) -> AbstractAsyncContextManager[Decide]: ...
+    def connect(self, *, proven: bool = False) -> AbstractAsyncContextManager[Decide]:
+        """`proven` says that the cache holds verdicts of its, so that its format is known to be the right one."""
 
 
 class ModelJudge:
@@ -56,8 +57,9 @@ class ModelJudge:
         return self.identity + to_json(self._format.requests(episode)).decode()
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Decide]:
+    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
         replies = _Replies(self.name, self._format)
+        replies.valid |= proven
         async with self._target.connect() as ask:
             yield partial(self._decide, ask, replies)
         replies.check(patience=ATTEMPTS)

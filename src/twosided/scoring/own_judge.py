@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sized
 from contextlib import asynccontextmanager
 from dataclasses import is_dataclass
 from datetime import date
@@ -59,7 +59,7 @@ class CallableJudge:
         return None
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Decide]:
+    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
         yield self._decide
 
     async def _decide(self, episode: Episode) -> Verdict:
@@ -67,9 +67,11 @@ class CallableJudge:
         if isinstance(said, Raised):
             code = Why.JUDGE_FAILED if said.timed_out else Why.JUDGE_RAISED
             return undecided(self.question, code, said.message, said.detail)
-        return self._verdict(said, episode.case) or undecided(
-            self.question, Why.JUDGE_RETURNED_OTHER, str(said)
-        )
+        several = isinstance(said, Sized) and not isinstance(
+            said, str
+        )  # An array raises when it is compared.
+        verdict = None if several else self._verdict(said, episode.case)
+        return verdict or undecided(self.question, Why.JUDGE_RETURNED_OTHER, str(said))
 
     def _call(self, episode: Episode) -> "partial[Any]":
         judge, answer = self._judge, with_calls(episode.reply.text, episode.calls)

@@ -26,9 +26,11 @@ class JudgePanel:
         return "\n".join(["panel", *sorted(keys)]) if all(keys) else None
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Decide]:
+    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
         async with AsyncExitStack() as stack:
-            members = [await stack.enter_async_context(member.connect()) for member in self._members]
+            members = [
+                await stack.enter_async_context(member.connect(proven=proven)) for member in self._members
+            ]
 
             async def decide(episode: Episode) -> Verdict:
                 answers = await asyncio.gather(*(ask(episode) for ask in members), return_exceptions=True)

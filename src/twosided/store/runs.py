@@ -222,6 +222,14 @@ def case_index(db: Database, info: RunInfo) -> list[tuple[str, str, str, str]]:
     return db.execute(query, (info.uid,)).fetchall()
 
 
+def categories(db: Database, info: RunInfo | None = None) -> set[str]:
+    """Of one run, or of all."""
+    query = (
+        "SELECT DISTINCT category FROM cases c JOIN runs r ON c.run = r.id WHERE r.uid = coalesce(?, r.uid)"
+    )
+    return {name for (name,) in db.execute(query, (info and info.uid,))}
+
+
 def answered(db: Database, info: RunInfo, draw: str = SCORED) -> set[RowKey]:
     """The requests of a draw that need not be asked again."""
     return set(
