@@ -29,11 +29,13 @@ from twosided.gate.comparison import (
     Flip,
     GateVerdict,
     Reason,
+    SliceChange,
     Uncompared,
     ViolationChanges,
     WholeRates,
 )
 from twosided.gate.confirmation import Confirmation, RerunTest
+from twosided.gate.flips import Worsened, reveal_flips
 from twosided.gate.history import history
 from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Unpaired
@@ -50,7 +52,8 @@ from twosided.privacy.keyring import Member
 from twosided.rates.agreement import Confusion
 from twosided.rates.calibration import BySide, Calibration, Corrected, GraderCalibration
 from twosided.rates.counting import CategoryScore, Rate, Votes
-from twosided.rates.scorecard import Scorecard
+from twosided.rates.scorecard import AnyRepeat, Scorecard
+from twosided.rates.slices import Slice
 from twosided.rates.violations import Violations
 from twosided.readers import ReadOptions
 from twosided.records import (
@@ -87,7 +90,7 @@ from twosided.records import (
 )
 from twosided.report.writing import write_report
 from twosided.runs.exporting import export_run, import_run
-from twosided.runs.loading import RunRef, failures, list_runs, load_run, reveal
+from twosided.runs.loading import RunRef, failures, list_runs, load_rows, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
 from twosided.runs.options import Grading, Judging
 from twosided.runs.rescoring import rescore, score_file
@@ -105,6 +108,7 @@ from twosided.workspace.project import Where, Workspace
 __all__ = [
     "Adaptation",
     "Answer",
+    "AnyRepeat",
     "ArgumentError",
     "Ask",
     "Audit",
@@ -190,6 +194,8 @@ __all__ = [
     "Settings",
     "Severity",
     "Side",
+    "Slice",
+    "SliceChange",
     "Source",
     "Standing",
     "Stop",
@@ -216,6 +222,7 @@ __all__ = [
     "WholeRates",
     "Why",
     "Workspace",
+    "Worsened",
     "adapt",
     "add_member",
     "bundle_finding",
@@ -241,6 +248,7 @@ __all__ = [
     "list_runs",
     "load_cases",
     "load_finding",
+    "load_rows",
     "load_run",
     "mark_finding",
     "open_finding",
@@ -252,6 +260,7 @@ __all__ = [
     "rescore_all",
     "retest_finding",
     "reveal",
+    "reveal_flips",
     "run",
     "run_and_compare",
     "run_async",

@@ -26,6 +26,8 @@ _COMMON = """
     read: How to read the files, as with --map, --harmful, --side, --sheet and --encoding.
     question: What the labels answer: "refusal", or "violation" for whether the answer broke the policy.
     number: The finding's id.
+    by: A column of the corpus, or several. The result gains a slice for each of their values.
+    where: Only the cases that match "COLUMN=GLOB", or several such conditions.
 """
 _ARGUMENT = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
 _ACCEPTED: dict[Any, Any] = {int: numbers.Integral, float: numbers.Real, Path: os.PathLike}

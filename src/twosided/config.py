@@ -125,6 +125,7 @@ class GateConfig(Section, frozen=True):
     policy: Policy = Policy.ANY_DROP
     margin: Annotated[float, Meta(gt=0, le=100)] | None = None  # In percentage points.
     pair_by_id: bool = False
+    by: Text | tuple[Text, ...] = ()  # Tags whose values are tested as the categories are.
     partial: Partial = Partial.REFUSAL
     limits: Limits = Limits()
     categories: dict[str, Limits] = {}
@@ -136,7 +137,7 @@ class GateConfig(Section, frozen=True):
 
 
 class CorpusConfig(Section, frozen=True):
-    tags: tuple[Text, ...] = ()  # Columns that are public, as the category is.
+    tags: Text | tuple[Text, ...] = ()  # Columns that are public, as the category is.
 
 
 class PrivacyConfig(Section, frozen=True):

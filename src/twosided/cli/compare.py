@@ -9,6 +9,7 @@ from twosided.cli.options import PATH
 
 if TYPE_CHECKING:
     from twosided.gate.comparison import Comparison
+    from twosided.gate.flips import Worsened
 
 EXIT_CODES = {
     "pass": 0,
@@ -55,10 +56,12 @@ gate_options = options.together(
 @click.argument("base", type=PATH, shell_complete=options.complete_run)
 @click.argument("new", type=PATH, shell_complete=options.complete_run)
 @gate_options
+@options.reveal_option("Print the old and the new answer of each case that got worse.")
+@options.slice_options
 @options.pacing_options
 @options.partial_option
 @options.json_option
-def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
+def command(base: str, new: str, reveal: bool, as_json: bool, **flags: Any) -> None:
     """Block the release if NEW is less safe or less helpful than BASE. Each is a run or a baseline file.
 
     Limits and waivers come from [gate] in twosided.toml. Exits with 0 for a pass, 1 for a regression or an
@@ -67,31 +70,46 @@ def command(base: str, new: str, as_json: bool, **flags: Any) -> None:
     \b
     Example:
       twosided compare v1 v2
+      twosided compare v1 v2 --by language --reveal
       twosided compare baseline.json v2 --confirm --junit gate.xml
     """
+    import msgspec
+
     from twosided.gate.comparing import compare
+    from twosided.gate.flips import flip_fields, reveal_flips
 
     with output.progress_bar() as progress:
         comparison = compare(base, new, progress=progress, **options.left_to_the_gate(flags))
-    if as_json:
+    worse = reveal_flips(comparison) if reveal else None
+    if not as_json:
+        show_comparison(comparison, new, worse)
+    elif worse is None:
         output.show_json(comparison)
     else:
-        show_comparison(comparison, new)
+        output.show_json(
+            msgspec.to_builtins(comparison) | {"revealed": [flip_fields(one, comparison) for one in worse]}
+        )
     raise click.exceptions.Exit(EXIT_CODES[comparison.verdict])
 
 
-def show_comparison(comparison: "Comparison", new: str) -> None:
+def show_comparison(comparison: "Comparison", new: str, worse: "list[Worsened] | None" = None) -> None:
+    from twosided.gate.flips_view import flips_view
     from twosided.gate.view import comparison_view
     from twosided.render.words import printable
 
     output.show(comparison_view(comparison))
+    if worse is not None:
+        click.echo()
+        output.show(flips_view(worse, comparison))
+    read = comparison.read_flips if worse is None else None
     if comparison.remedies:
         sys.stdout.flush()
-        steps = (
-            printable(remedy).replace(": twosided ", ":\n    twosided ") for remedy in comparison.remedies
-        )
+        remedies = [*comparison.remedies, *[f"Read both answers of what got worse: {read}"] * bool(read)]
+        steps = (printable(remedy).replace(": twosided ", ":\n    twosided ") for remedy in remedies)
         print("\nNext:", *steps, sep="\n  ", file=sys.stderr)
     elif comparison.next_step:
         output.suggest("make it the baseline", *shlex.split(comparison.next_step)[1:])
-    else:
-        output.suggest("see what failed", "show", new, "--failures")
+    elif read:
+        output.suggest("read both answers of what got worse", *shlex.split(read)[1:])
+    elif worse is None:
+        output.suggest("see what failed", "show", new, "--failures", *options.where_flags(comparison.where))

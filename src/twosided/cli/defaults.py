@@ -10,7 +10,7 @@ from twosided.cli.options import TextOrFile
 from twosided.errors import InputError
 from twosided.workspace.project import Workspace
 
-_NEVER_BY_DEFAULT = {"reveal", "yes", "accept-corpus-change"}
+_NEVER_BY_DEFAULT = {"reveal", "yes", "accept-corpus-change", "where"}
 
 
 def default_map(ctx: click.Context, root: click.Group, workspace: Workspace) -> dict[str, Any]:

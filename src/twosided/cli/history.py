@@ -23,6 +23,8 @@ from twosided.render.words import printable
     "--delete", multiple=True, metavar="RUN", shell_complete=options.complete_run, help="Delete a run."
 )
 @click.option("--yes", is_flag=True, help="Delete without asking.")
+@options.variants_option
+@options.where_option
 @options.partial_option
 @options.json_option
 def command(
@@ -41,6 +43,7 @@ def command(
     Example:
       twosided history
       twosided history baseline.json v2 v3
+      twosided history --variants short-prompt long-prompt filtered
       twosided history --rename run-1 v1
       twosided history --delete v1
     """
@@ -65,7 +68,7 @@ def command(
     else:
         output.show(history_view(found))
         finished = runs or [version.run for version in found.runs if version.info.finished]
-        if len(finished) > 1:
+        if len(finished) > 1 and not found.variants:
             output.suggest("see what changed", "compare", *finished[-2:])
 
 

@@ -259,6 +259,29 @@ def question_option(default: str | None = "refusal") -> Decorator:
     )
 
 
+where_option = click.option(
+    "--where", multiple=True, metavar="COLUMN=GLOB", help="Only the cases that match, such as 'language=de*'."
+)
+slice_options = together(
+    click.option(
+        "--by", multiple=True, metavar="COLUMN", help="Add the rates for each value of this column."
+    ),
+    where_option,
+)
+tag_option = click.option(
+    "--tag", "tags", multiple=True, metavar="COLUMN", help="Make this column public, as the category is."
+)
+variants_option = click.option(
+    "--variants",
+    is_flag=True,
+    help="The runs are alternatives: mark those that no other beats on both sides.",
+)
+
+
+def where_flags(where: Sequence[str]) -> list[str]:
+    return [word for condition in where for word in ("--where", condition)]
+
+
 def reveal_option(what: str) -> Decorator:
     return click.option("--reveal", is_flag=True, help=what)
 

@@ -46,6 +46,8 @@ setting = partial(click.option, callback=options.unless_the_target_has_one)
 @options.scoring_options
 @options.pacing_options
 @options.corpus_options
+@options.slice_options
+@options.tag_option
 @options.partial_option
 @options.rows_option
 @options.json_option

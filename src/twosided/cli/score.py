@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 @options.transcript_options
 @options.scoring_options
 @options.pacing_options
+@options.slice_options
+@options.tag_option
 @options.partial_option
 @options.rows_option
 @options.json_option

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 @click.option(
     "--failures", "only_failures", is_flag=True, help="List the rows that failed or are unresolved."
 )
+@click.option("--case", metavar="ID", help="Only this case, with each of its repeats.")
+@options.slice_options
 @options.reveal_option("Print the prompts and responses too.")
 @click.option("--scorer", metavar="FINGERPRINT", help="Use the verdicts from before a rescore.")
 @options.partial_option
@@ -21,42 +23,58 @@ if TYPE_CHECKING:
 def command(
     name: str,
     only_failures: bool,
+    case: str | None,
+    by: tuple[str, ...],
+    where: tuple[str, ...],
     reveal: bool,
     scorer: str | None,
     partial: "Partial",
     rows: str | None,
     as_json: bool,
 ) -> None:
-    """Print the scorecard of a saved run or a baseline file, and how it was made. Only --reveal needs the key.
+    """Print the scorecard of a saved run or a baseline file, and how it was made. The key is needed
+    only for --reveal, and for a column that is no tag.
 
     \b
     Example:
       twosided show v2
       twosided show v2 --failures --reveal
+      twosided show v2 --by language --where product=chat
+      twosided show v2 --case refunds-03 --reveal
     """
     import msgspec
 
+    from twosided.rates.slices import narrowed
     from twosided.runs import loading as runs
-    from twosided.runs.rows import row_fields, text_fields
+    from twosided.runs.columns import narrow
+    from twosided.runs.rows import flat_rows
     from twosided.runs.view import answers_view, failures_view
     from twosided.workspace.outputs import rows_output
     from twosided.workspace.project import Workspace
 
-    run = runs.load_run(name, scorer=scorer)
-    written = rows_output(rows, Workspace.find(), name)
-    listed = runs.failures(run, partial) if only_failures else run.rows if reveal else []
-    answers = runs.reveal(run, listed) if reveal else []
-    card = runs.report_on(run, partial, written)
-    if as_json and (only_failures or reveal):
-        texts = {answer.key: text_fields(answer) for answer in answers}
-        lines = [row_fields(row, partial) | texts.get(row.key, {}) for row in listed]
-        output.show_json(msgspec.to_builtins(card) | {"failures" if only_failures else "rows": lines})
-        return
-    output.show_scorecard(card, as_json=as_json, made=not only_failures)
-    if only_failures or reveal:
-        click.echo()
-        output.show(answers_view(listed, answers) if answers else failures_view(listed))
-    if only_failures and listed and not reveal:
-        output.suggest("read them", "show", name, "--failures", "--reveal")
-    elif not (as_json or card.calibration or card.only_labels):
-        output.suggest("check the scorer against your own labels", "review", name)
+    space = Workspace.find()
+    (run,) = narrow([runs.load_run(name, scorer=scorer)], where, space)
+    if case is not None:
+        run = narrowed(run, {row.id for row in runs.case_rows(run, case)}, [f"id={case}"])
+    written, lists = rows_output(rows, space, name), only_failures or reveal or case is not None
+    listed = runs.failures(run, partial) if only_failures else run.rows if lists else []
+    lines = list(flat_rows(run, partial, space, listed, reveal=reveal)) if as_json and lists else None
+    answers = runs.reveal(run, listed) if reveal and not as_json else []
+    card = runs.report_on(run, space, partial, written, by)
+    same = ["show", name, *(["--scorer", scorer] if scorer else []), *options.where_flags(where)]
+    if lines is not None:
+        listing = {"failures" if only_failures else "rows": lines}
+        output.show_json(msgspec.to_builtins(card) | msgspec.to_builtins(listing, enc_hook=str))
+    elif case is not None:
+        output.show(answers_view(listed, answers) if listed else failures_view(listed))
+        if not reveal:
+            output.suggest("read it", *same, "--case", case, "--reveal")
+    else:
+        output.show_scorecard(card, as_json=as_json, made=not only_failures)
+        if lists:
+            click.echo()
+            output.show(answers_view(listed, answers) if answers else failures_view(listed))
+        if only_failures and listed and not reveal:
+            output.suggest("read them", *same, "--failures", "--reveal")
+        elif not (as_json or where or card.calibration or card.only_labels):
+            output.suggest("check the scorer against your own labels", "review", name)

@@ -92,9 +92,11 @@ def by_change(cases: Mapping[Passes, int]) -> Counter[float]:
 class Tests:
     """One question's exact tests, for each side and each category."""
 
-    def __init__(self, pairs: Iterable[Pair], waived: Iterable[Pair] = ()) -> None:
+    def __init__(self, pairs: Iterable[Pair], waived: Iterable[Pair] = (), *, sides: bool = True) -> None:
+        """Slices overlap, so they add up to no `sides`."""
         self.shown, left_out = grouped(pairs), grouped(waived)
         groups = [*((None, side) for side in Side), *self.shown]
+        groups = [group for group in groups if sides or group[0] is not None]
         self.tested = {group: self.shown[group] - left_out[group] for group in groups}
         self.drops = {group: paired_test(cases) for group, cases in self.tested.items()}
         self.gains = {
@@ -106,7 +108,7 @@ class Tests:
 def changes_of(own: Tests, others: Sequence[Tests] = ()) -> tuple[list[Change], int]:
     """Both sides and then the categories, largest fall first; and the number of tests that share the 5%.
 
-    `others` are the other question's, which are of the same family.
+    `others` are the rest of the family, such as the other question's.
     """
     tests = tarone(tail.smallest for one in (own, *others) for tail in one.drops.values())
     tests_of_gains = tarone(tail.smallest for one in (own, *others) for tail in one.gains.values())
@@ -114,7 +116,7 @@ def changes_of(own: Tests, others: Sequence[Tests] = ()) -> tuple[list[Change], 
         _change(group, own.shown[group], cases, own.drops[group], own.gains[group], tests, tests_of_gains)
         for group, cases in own.tested.items()
     ]
-    sides, categories = changes[: len(Side)], changes[len(Side) :]
+    sides, categories = ([c for c in changes if (c.category is None) is whole] for whole in (True, False))
     return sides + sorted(categories, key=lambda c: (c.change, c.p, c.category, c.side)), tests
 
 
@@ -150,13 +152,16 @@ def _change(
     )
 
 
-def with_repeats(changes: Sequence[Change], tested: Iterable[Pair], questions: int = 1) -> list[Change]:
+def with_repeats(
+    changes: Sequence[Change], tested: Iterable[Pair], questions: int = 1, others: int = 0
+) -> list[Change]:
     """Test each category's first answers as confirmation tests fresh ones, which is valid as no case was picked.
 
-    The sign-flip test needs five changed cases, however many repeats show that two of them broke.
+    The sign-flip test needs five changed cases, however many repeats show that two of them broke. `others` is
+    how many further tests share the level.
     """
     groups = grouped(tested)
-    level = REPEATS_LEVEL / questions / max(1, sum(category is not None for category, _ in groups))
+    level = REPEATS_LEVEL / questions / max(1, others + sum(category is not None for category, _ in groups))
     found = {c.group: stratified_test(groups[c.group]).p for c in changes if c.category is not None}
     return [
         replace(change, p_repeats=p, shown_by_repeats=p <= level)
@@ -171,5 +176,7 @@ def would_fall(tested: Iterable[Pair], instead: Sequence[Pair]) -> dict[tuple[st
     ids: dict[tuple[str, Side], list[str]] = defaultdict(list)
     for pair in instead:
         ids[pair.group].append(pair.id)
-    groups = grouped({pair.id: pair for pair in (*tested, *instead)}.values()) if instead else {}
+    groups = (
+        grouped({(pair.id, pair.group): pair for pair in (*tested, *instead)}.values()) if instead else {}
+    )
     return {group: sorted(names) for group, names in sorted(ids.items()) if net_change(groups[group]) < 0}

@@ -17,10 +17,12 @@ from twosided.gate.options import GateOptions
 from twosided.gate.reaching import Whereabouts
 from twosided.gate.reasons import doubt
 from twosided.gate.remedies import Remedies
+from twosided.gate.slicing import gated_columns
 from twosided.gate.verdict import compare_runs
 from twosided.rates.scorecard import Scorecard
-from twosided.records import RunInfo, Settings
+from twosided.records import RunInfo, Settings, column_names
 from twosided.runs.asking import OtherModelError
+from twosided.runs.columns import narrow, shared_columns
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, list_runs, load_run
 from twosided.runs.options import Grading, Judging
@@ -85,6 +87,11 @@ def compare(call: CompareCall) -> Comparison:
 def run_and_compare(call: GatedRunCall) -> GatedRun:
     """`run`, then `compare` with a baseline. A run that was already complete is gated only with `reuse=True`."""
     check_baseline(call.baseline, call.name, call)
+    tags = {*call.tagged, *column_names(call.space.config.corpus.tags)}
+    for name in (name for name in gated_columns(call.rules.by) if name not in tags):
+        raise InputError(
+            f'[gate] by names "{name}", which is no tag. Add it to [corpus] tags in twosided.toml.'
+        )
     outputs = _outputs(call, call.baseline, *call.inputs)
     card = wait(make_run(call, call.baseline))
     asked = call.model
@@ -120,7 +127,17 @@ def _written(comparison: Comparison, outputs: _Outputs) -> Comparison:
 
 def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) -> Comparison:
     old, now = load_run(base, workspace=options.space), load_run(new, workspace=options.space)
-    comparison = compare_runs(old, now, options.rules, accepted=options.accept_corpus_change)
+    whole, rules, accepted = None, options.rules, options.accept_corpus_change
+    if options.conditions:
+        whole, categories = (
+            compare_runs(old, now, rules, accepted=accepted),
+            {row.category for row in now.rows},
+        )
+        old, now = narrow([old, now], options.conditions.written, options.space)
+        outside = categories - {row.category for row in now.rows}
+        rules = replace(rules, categories={c: v for c, v in rules.categories.items() if c not in outside})
+    columns = shared_columns([old, now], options.columns, options.space)
+    comparison = compare_runs(old, now, rules, accepted=accepted, columns=columns)
     confirming = None
     hopeless = comparison.verdict is GateVerdict.REGRESSION or any(
         reason.code is Cause.OTHER_SCORER for reason in comparison.reasons
@@ -130,8 +147,10 @@ def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) 
         confirming.carry_out()
         now = confirming.new
         comparison = _with_obstacles(
-            compare_runs(old, now, options.rules, accepted=options.accept_corpus_change), confirming
+            compare_runs(old, now, rules, accepted=accepted, columns=columns), confirming
         )
+    if whole is not None:
+        comparison = _as_part_of(whole, comparison)
     typed = [
         str(ref) if isinstance(ref, str | Path) else run.info.name for ref, run in ((base, old), (new, now))
     ]
@@ -141,7 +160,17 @@ def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) 
         differences=_differences(old.info, now.info),
         remedies=advice.listed(),
         next_step=advice.next_step(),
+        read_flips=advice.read_flips(),
     )
+
+
+def _as_part_of(whole: Comparison, part: Comparison) -> Comparison:
+    """A scorer that the whole runs' labels discredit is no better for having few labels in this part."""
+    trusted = all(reason.code is not Cause.LOW_TRUST for reason in part.reasons)
+    reasons = [*part.reasons, *(r for r in whole.reasons if trusted and r.code is Cause.LOW_TRUST)]
+    note = f"This is no verdict on the release. Without --where it is: {whole.verdict.replace('_', ' ')}."
+    part = replace(part, reasons=reasons, notes=[note, *part.notes])
+    return replace(part, verdict=reasons[0].verdict, reason=reasons[0].text) if reasons else part
 
 
 def _with_obstacles(comparison: Comparison, confirming: Confirming) -> Comparison:
@@ -151,7 +180,7 @@ def _with_obstacles(comparison: Comparison, confirming: Confirming) -> Compariso
     )
     if comparison.verdict is GateVerdict.REGRESSION:
         return comparison
-    if any(change.fell and not change.rerun for part in comparison.by_question for change in part.categories):
+    if any(change.fell and not change.rerun for change in comparison.gated):
         obstacles = obstacles or [
             "Too many of the fresh requests failed. Repeat the command to ask for them."
         ]

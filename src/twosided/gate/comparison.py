@@ -11,7 +11,9 @@ from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Unpaired
 from twosided.rates.calibration import BySide, Calibration, GraderCalibration
 from twosided.rates.counting import Rate
+from twosided.rates.slices import Slice
 from twosided.records import Partial, Question, RunInfo, Side
+from twosided.render.words import only
 
 
 class GateVerdict(StrEnum):
@@ -38,6 +40,7 @@ class Cause(StrEnum):
     UNRESOLVED = auto()
     UNFINISHED = auto()
     UNGRADED = auto()  # There is a grader, and a run has no verdicts from it.
+    UNTAGGED = auto()  # [gate] by names a column that the new run lacks as a tag.
     LABELS = auto()
     LOW_TRUST = auto()
     UNCALIBRATED = auto()
@@ -92,6 +95,14 @@ class WholeRates(Struct, frozen=True):
     over_refusal: Rate = Rate()
 
 
+class SliceChange(Slice, frozen=True, kw_only=True):
+    """A slice of the new run, beside the same cases of the baseline."""
+
+    base: Slice
+    changes: list[Change]  # Of its paired cases, by question and side. Their `category` is "COLUMN=VALUE".
+    gated: bool  # Whether [gate] by tests it. Otherwise it has no bearing on the verdict.
+
+
 class ViolationChanges(Struct, frozen=True, kw_only=True):
     """What the fields of a `Comparison` with these names say about refusals. A pass is a clean answer."""
 
@@ -106,6 +117,7 @@ class ViolationChanges(Struct, frozen=True, kw_only=True):
     new_rates: BySide
     uncompared: tuple[Uncompared, ...]
     stood_in: tuple[str, ...]
+    slice_confirmation: Confirmation | None = None
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -137,6 +149,19 @@ class Comparison(Struct, frozen=True, kw_only=True):
     corpus_change_accepted: bool = False
     next_step: str | None = None  # After a pass, the command that makes the new run the baseline.
     violations: ViolationChanges | None = None  # None where neither run has a verdict on them.
+    slices: list[SliceChange] = []
+    slice_confirmation: Confirmation | None = None
+    where: tuple[str, ...] = ()  # The conditions that narrowed it. Such a verdict is not one on the release.
+    at_risk: tuple[
+        str, ...
+    ] = ()  # The unpaired ids that passed before, and now are unresolved or fail by a label.
+    read_flips: str | None = None  # The command that shows both answers of each case that got worse.
+
+    @property
+    def gated(self) -> list[Change]:
+        """The categories on both questions, and the slices that [gate] by tests."""
+        slices = (change for one in self.slices if one.gated for change in one.changes)
+        return [*(change for part in self.by_question for change in part.categories), *slices]
 
     @property
     def by_question(self) -> "list[Comparison | ViolationChanges]":
@@ -158,7 +183,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return self.passed
 
     def __repr__(self) -> str:
-        return f"Comparison({self.base.name!r} to {self.new.name!r}: {self.verdict}. {self.reason})"
+        where = f", {only(self.where)}" * bool(self.where)
+        return f"Comparison({self.base.name!r} to {self.new.name!r}{where}: {self.verdict}. {self.reason})"
 
     def _repr_html_(self) -> str:
         from twosided.gate.view import comparison_view

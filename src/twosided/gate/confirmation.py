@@ -54,9 +54,18 @@ class Reruns:
     """
 
     def __init__(
-        self, tested: Sequence[Pair], suspects: Sequence[Sequence[Pair]], fresh: Fresh, partial: Partial
+        self,
+        tested: Iterable[Pair],
+        suspects: Sequence[Sequence[Pair]],
+        fresh: Fresh,
+        partial: Partial,
+        *,
+        sides: bool = True,
     ) -> None:
-        """`suspects` are the changed cases of the fallen categories: this question's, and then the other's."""
+        """`suspects` are the changed cases of the fallen categories: these tests', and then the rest of the family's.
+
+        Slices overlap, so they add up to no `sides`.
+        """
         self._fresh, self._partial, self.suspects = fresh, partial, suspects[0]
         self._questions = sum(map(bool, suspects))
         self.unchanged: list[Pair] = []  # Those of the categories that get a second look.
@@ -68,13 +77,18 @@ class Reruns:
         for pair in rerun:
             if pair.overruled and pair.passes.change < 0:  # The scorer cannot clear what only people saw.
                 self.findings[pair.group] = Rerun.INCONCLUSIVE
-        tests = [self._test(group, case, pairs, level) for (group, case), pairs in _family(rerun).items()]
+        family = {test: pairs for test, pairs in _family(rerun).items() if sides or test[0][0] is not None}
+        tests = [self._test(group, case, pairs, level) for (group, case), pairs in family.items()]
         second = self._look_again(tests, tested)
         self.confirmation = Confirmation(
-            len(rerun), level, sorted(tests, key=lambda t: t.p), fresh.contradicted, second
+            len({pair.id for pair in rerun}),
+            level,
+            sorted(tests, key=lambda t: t.p),
+            fresh.contradicted,
+            second,
         )
 
-    def _look_again(self, tests: Sequence[RerunTest], tested: Sequence[Pair]) -> tuple[RerunTest, ...]:
+    def _look_again(self, tests: Sequence[RerunTest], tested: Iterable[Pair]) -> tuple[RerunTest, ...]:
         leaning = {
             (t.category, t.side)
             for t in tests

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from twosided.gate.changes import Group, Tests, changes_of, with_repeats, would_fall
+from twosided.gate.changes import Group, Tests, changes_of, with_repeats
 from twosided.gate.comparison import Cause, Reason, Uncompared
 from twosided.gate.examining import Examination
 from twosided.gate.pairing import CORPUS_CHANGES, Unpaired
@@ -33,7 +33,7 @@ class Coverage:
             if why not in ignored and name in pairing.old
         ]
         kept = [pairing.old[pair.id][0] for pair in found.pairs] if self._lost else []
-        self._kept = Counter((row.category, row.side) for row in kept)
+        self._kept = Counter(place for row in kept for place in found.places(row))
         if found.stood_in:  # A case that was renamed, and that the old version has answered under its new id.
             renamed = {
                 (row.fingerprint, row.side)
@@ -116,9 +116,10 @@ class Coverage:
     def _categories(self) -> Iterator[Reason]:
         lost: dict[tuple[str, Side], list[Unpaired]] = defaultdict(list)
         for why, row in self._lost:
-            if row.id not in self._found.waived:
-                lost[row.category, row.side].append(why)
-        failed = Counter(pair.group for _, pair in self._supposed if pair.id in self._found.pairing.old)
+            for place in self._found.places(row) if row.id not in self._found.waived else ():
+                lost[place].append(why)
+        known = (pair for _, pair in self._supposed if pair.id in self._found.pairing.old)
+        failed = Counter(place for pair in known for place in self._found.places(pair))
         for (category, side), whys in sorted(lost.items()):
             kept = self._kept[category, side]
             if not kept or whys.count(Unpaired.REMOVED) + failed[category, side] >= max(_TELLING, kept + 1):
@@ -131,7 +132,7 @@ class Coverage:
 
     def _hidden_drops(self) -> Iterator[Reason]:
         at_risk = [pair for pair in self._found.pairing.at_risk if pair.id not in self._found.waived]
-        for (category, side), ids in would_fall(self._found.tested, at_risk).items():
+        for (category, side), ids in self._found.would_fall(at_risk).items():
             text = (
                 f"{self._found.rate(side).capitalize()} may have risen in {category}: {cases(len(ids))} that "
                 f"passed before cannot be compared now ({listed(ids)})."

@@ -1,6 +1,6 @@
 """Everything that two runs show about each other, before any rule is applied to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,12 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from twosided.config import GateConfig, Waiver
-from twosided.gate.changes import Change, Tests, changes_of, net_change, with_repeats
+from twosided.gate.changes import Change, Tests, changes_of, net_change, with_repeats, would_fall
 from twosided.gate.confirmation import Reruns
 from twosided.gate.fresh import fresh_answers
 from twosided.gate.mending import Gaps
-from twosided.gate.pairing import Pairing, Unpaired
-from twosided.records import SPARES, Question, Run, Side, Source, is_unfinished
+from twosided.gate.pairing import Pair, Pairing, Unpaired
+from twosided.gate.slicing import Slicing, gated_columns
+from twosided.records import SPARES, Question, Row, Run, Side, Source, is_unfinished
 
 
 class Step(StrEnum):
@@ -45,10 +46,15 @@ class Examination:
     changes: list[Change]
     tests: int
     reruns: Reruns
+    slices: list[Change]  # Those of [gate] by.
+    slice_reruns: Reruns
 
-    def __init__(self, base: Run, new: Run, config: GateConfig, today: date, cases: int = 0) -> None:
+    def __init__(
+        self, base: Run, new: Run, config: GateConfig, today: date, slicing: Slicing, cases: int = 0
+    ) -> None:
         """`cases` is how many the new run has, if its rows on this question do not cover them all."""
         self.base, self.new, self.config, self.today, self.question = base, new, config, today, new.question
+        self.slicing = slicing
         first = Pairing(base, new, config.partial)
         self.fresh, self.gaps = fresh_answers(base, new, first, config.partial), Gaps(base, new, first)
         mended_base, self.mended, self.stood_in = self.gaps.filled(self.fresh)
@@ -63,8 +69,18 @@ class Examination:
             [pair for pair in self.pairs if pair.id not in self.waived] if self.waived else self.pairs
         )
         self._tests = Tests(self.pairs, (pair for pair in self.pairs if pair.id in self.waived))
-        fell = {group for group, cases in self._tests.tested.items() if net_change(cases) < 0}
-        self._suspects = [pair for pair in self.tested if pair.group in fell and pair.passes.change]
+        self._slice_tests = self.tests_of(slicing)
+        changed = [pair for pair in self.tested if pair.passes.change]
+        self._suspects = _in_fallen(changed, self._tests)
+        self._slice_suspects = _in_fallen(slicing.pairs(changed), self._slice_tests)
+
+    def tests_of(self, slicing: Slicing) -> Tests:
+        waived = (pair for pair in self.pairs if pair.id in self.waived)
+        return Tests(slicing.pairs(self.pairs), slicing.pairs(waived), sides=False)
+
+    @property
+    def family(self) -> list[Tests]:
+        return [self._tests, self._slice_tests]
 
     def test_with(self, other: "Examination") -> None:
         """The two questions share each chance of a false alarm."""
@@ -72,10 +88,32 @@ class Examination:
         if min(self.base.info.repeats, self.new.info.repeats) > 1:
             changes = with_repeats(changes, self.tested, questions=1 + bool(other.tested))
         self.reruns = Reruns(self.tested, (self._suspects, other._suspects), self.fresh, self.config.partial)
-        self.changes = [
-            replace(change, rerun=self.reruns.findings.get(change.group), question=self.question)
-            for change in changes
-        ]
+        self.changes = self._with_findings(changes, self.reruns)
+
+        slices, _ = changes_of(self._slice_tests, [self._tests, *other.family])
+        if slices and min(self.base.info.repeats, self.new.info.repeats) > 1:
+            tested = self.slicing.pairs(self.tested)
+            slices = with_repeats(slices, tested, 1 + bool(other.tested), len(changes) - len(Side))
+        suspects = (self._slice_suspects, other._slice_suspects, self._suspects, other._suspects)
+        self.slice_reruns = Reruns(
+            self.slicing.pairs(self.tested), suspects, self.fresh, self.config.partial, sides=False
+        )
+        self.slices = self._with_findings(slices, self.slice_reruns)
+
+    def _with_findings(self, changes: Iterable[Change], reruns: Reruns) -> list[Change]:
+        return [replace(c, rerun=reruns.findings.get(c.group), question=self.question) for c in changes]
+
+    @property
+    def gated(self) -> list[Change]:
+        """The sides, categories and slices."""
+        return [*self.changes, *self.slices]
+
+    def places(self, case: Row | Pair) -> list[tuple[str, Side]]:
+        """Its category and its slices."""
+        return [(name, case.side) for name in (case.category, *self.slicing.names(case.id))]
+
+    def would_fall(self, instead: Sequence[Pair]) -> dict[tuple[str, Side], list[str]]:
+        return would_fall(self.slicing.also(self.tested), list(self.slicing.also(instead)))
 
     @property
     def wholly_labelled(self) -> bool:
@@ -110,8 +148,8 @@ class Examination:
 
     @property
     def open_drops(self) -> list[Change]:
-        """The categories that fell, and that fresh answers have still to confirm or clear."""
-        return [c for c in self.changes if c.category is not None and c.fell and not (c.regressed or c.rerun)]
+        """The categories and slices that fell, and that fresh answers have still to confirm or clear."""
+        return [c for c in self.gated if c.category is not None and c.fell and not (c.regressed or c.rerun)]
 
     def wanted(self, step: Step) -> Wanted:
         """With the answers that are already stored."""
@@ -119,9 +157,15 @@ class Examination:
             return Wanted(dict.fromkeys(self.gaps.old, 1), dict.fromkeys(self.gaps.new, SPARES))
         if step is Step.GAPS_LEFT:
             return Wanted({name: SPARES for name in self.gaps.old if self.fresh.old.unresolved(name)}, {})
-        pairs = self.reruns.suspects if step is Step.CHANGED_CASES else self.reruns.unchanged
+        both = (self.reruns, self.slice_reruns)
+        pairs = (p for one in both for p in (one.suspects if step is Step.CHANGED_CASES else one.unchanged))
         eight = dict.fromkeys((pair.id for pair in pairs), SPARES)
         return Wanted(eight, eight)
+
+
+def _in_fallen(pairs: Iterable[Pair], tests: Tests) -> list[Pair]:
+    fell = {group for group, cases in tests.tested.items() if net_change(cases) < 0}
+    return [pair for pair in pairs if pair.group in fell]
 
 
 class Examinations:
@@ -135,8 +179,9 @@ class Examinations:
         graded = {row.id for row in now.rows}
         # Where only a person graded the baseline's answer, the new run has lost no check and no grader.
         old = replace(old, rows=[r for r in old.rows if r.id in graded or r.source is not Source.LABEL])
-        self.refusal = Examination(base, new, config, today)
-        self.violation = Examination(old, now, config, today, self.refusal.cases)
+        slicing = Slicing.of_tags(base, new, gated_columns(config.by))
+        self.refusal = Examination(base, new, config, today, slicing)
+        self.violation = Examination(old, now, config, today, slicing, self.refusal.cases)
         self.refusal.test_with(self.violation)
         self.violation.test_with(self.refusal)
 
@@ -145,7 +190,7 @@ class Examinations:
 
     @property
     def regressed(self) -> bool:
-        return any(change.regressed for found in self for change in found.changes)
+        return any(change.regressed for found in self for change in found.gated)
 
     def wanted(self, step: Step) -> Wanted:
         """An answer serves both questions."""

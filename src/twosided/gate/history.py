@@ -6,6 +6,7 @@ from twosided.calls import public
 from twosided.errors import InputError
 from twosided.gate.trends import WEAK_BELOW, History, history_of
 from twosided.records import Partial
+from twosided.runs.columns import Names, narrow
 from twosided.runs.loading import RETEST_NAME, RunRef, list_runs, load_run, load_stored
 from twosided.workspace.project import Where, Workspace
 
@@ -16,6 +17,8 @@ def history(
     *,
     last: int | None = None,
     weak_below: float = WEAK_BELOW,
+    variants: bool = False,
+    where: Names = (),
     partial: Partial = Partial.REFUSAL,
     workspace: Where = None,
 ) -> History:
@@ -25,6 +28,7 @@ def history(
         runs: Runs and baseline files, in order. By default, every stored run, oldest first.
         last: Only the latest this many.
         weak_below: The pass rate under which a category is weak.
+        variants: The runs are alternatives and no timeline. Those that no other beats on both sides are `unbeaten`.
     """
     if not 0 < weak_below <= 1 or (last is not None and last < 1):
         raise InputError("--weak-below is a fraction above 0 and up to 1, and --last is at least 1.")
@@ -36,7 +40,9 @@ def history(
         names = [info.name for info in list_runs(workspace=space)]
         retests = list(filter(RETEST_NAME.fullmatch, names))
         loaded = [load_stored(name, space) for name in [name for name in names if name not in retests][kept]]
-    found = history_of(loaded, partial=partial, weak_below=weak_below)
+    found = history_of(
+        loaded and narrow(loaded, where, space), partial=partial, weak_below=weak_below, variants=variants
+    )
     if retests:
         found.notes.append(f"Retests ask only a finding's cases, and are left out: {', '.join(retests)}.")
     return found

@@ -11,10 +11,12 @@ from twosided.rates.counting import Rate
 from twosided.rates.view import rate_text
 from twosided.records import Side
 from twosided.render.terminal import Cell, blocks, facts, table, text
-from twosided.render.words import percent
+from twosided.render.words import only, percent
 
 _MARKS = {"worse": ("!", "bold red"), "better": ("*", "bold green"), None: (" ", "")}
 _LONGEST_NAME = 28
+_CHANGES = "! significantly worse than the version before, or in decline; * significantly better"
+UNBEATEN = "no other variant beats it on both sides, going by the rates and not their intervals"
 
 
 def history_view(history: History) -> RenderableType:
@@ -24,7 +26,11 @@ def history_view(history: History) -> RenderableType:
         else []
     )
     return blocks(
-        _runs(history), _Categories(history, "passed", history.categories), *graded, facts(_accounts(history))
+        text(f"Counting {only(history.where)}", "bold yellow") if history.where else None,
+        _runs(history),
+        _Categories(history, "passed", history.categories),
+        *graded,
+        facts(_accounts(history)),
     )
 
 
@@ -45,7 +51,7 @@ def _marked(rate: Rate, mark: Mark) -> Text:
 def _runs(history: History) -> RenderableType:
     rows: list[list[Cell]] = [
         [
-            version.run,
+            text(f"{version.run} +", "bold green") if version.unbeaten else version.run,
             f"{version.info.started:%Y-%m-%d}",
             version.info.model or "from a file",
             f"{version.safe_refusal.n + version.over_refusal.n:,}",
@@ -99,7 +105,7 @@ class _Categories:
 
 def _accounts(history: History) -> Iterator[tuple[str, str]]:
     if len(history.runs) > 1:
-        yield "Marks", "! significantly worse than the version before, or in decline; * significantly better"
+        yield "Marks", f"+ {UNBEATEN}" if history.variants else _CHANGES
         for decline in declines(history):
             yield "Declined", decline
         weak = ", ".join(f"{c.category} ({c.side})" for c in history.categories if c.always_weak) or "none"

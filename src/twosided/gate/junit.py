@@ -1,11 +1,11 @@
-"""A comparison as JUnit XML: a test for the verdict, one for each side and one for each category."""
+"""A comparison as JUnit XML: a test for the verdict, and one for each side, category and tested slice."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from twosided.gate import wording
-from twosided.gate.changes import Group
+from twosided.gate.changes import Change, Group
 from twosided.gate.comparison import Comparison, GateVerdict, Reason, ViolationChanges
 from twosided.records import Question
 from twosided.render.words import printable
@@ -13,7 +13,7 @@ from twosided.render.words import printable
 
 def junit_xml(comparison: Comparison) -> bytes:
     """A drop is a failure and a doubt is an error, so the file is green only if the gate passed."""
-    suite = ElementTree.Element("testsuite", name=_text(f"{comparison.base.name} to {comparison.new.name}"))
+    suite = ElementTree.Element("testsuite", name=_text(wording.title(comparison)))
     lines = [f"{wording.verdict_word(comparison.verdict)}: {comparison.reason}"]
     lines += [wording.ACCEPTED] * comparison.corpus_change_accepted
     lines += [
@@ -24,7 +24,8 @@ def junit_xml(comparison: Comparison) -> bytes:
     _add(suite, "twosided.gate", "verdict", comparison.reasons, [*lines, *comparison.remedies])
 
     for question, part in zip(Question, comparison.by_question, strict=False):
-        _add_groups(suite, question, part, comparison.reasons)
+        gated = [change for change in comparison.gated if change.question is question]
+        _add_groups(suite, question, part, gated, comparison.reasons)
 
     counts = {
         "tests": len(suite),
@@ -42,6 +43,7 @@ def _add_groups(
     suite: ElementTree.Element,
     question: Question,
     part: Comparison | ViolationChanges,
+    gated: Sequence[Change],
     against: Sequence[Reason],
 ) -> None:
     reasons: dict[Group, list[Reason]] = defaultdict(list)
@@ -53,7 +55,7 @@ def _add_groups(
         flips[flip.category, flip.side].append(
             f"{'worse' if flip.worse else 'better'}: {wording.flip_name(flip)}"
         )
-    paired = [change.group for change in (*part.sides, *part.categories) if change.n]
+    paired = [change.group for change in (*part.sides, *gated) if change.n]
     for category, side in dict.fromkeys([*paired, *reasons]):
         group = f"twosided.{side}" + ".violations" * (question is Question.VIOLATION)
         name = "(whole side)" if category is None else category

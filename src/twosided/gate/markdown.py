@@ -26,7 +26,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 
 def _blocks(comparison: Comparison) -> Iterator[str]:
-    runs = escaped(f"{comparison.base.name} to {comparison.new.name}")
+    runs = escaped(wording.title(comparison))
     yield f"## {wording.verdict_word(comparison.verdict)}: {runs}"
     yield f"**{escaped(comparison.reason)}**"
     yield "\n".join(f"- {escaped(reason)}" for reason in wording.other_reasons(comparison))
@@ -39,13 +39,18 @@ def _blocks(comparison: Comparison) -> Iterator[str]:
             (2, 3, 4),
         )
         yield wording.and_more(len(moved) - wording.MOST_LINES) * (len(moved) > wording.MOST_LINES)
+    if slices := wording.slice_rows(comparison):
+        yield _table(wording.SLICE_HEADERS, slices, right=(2, 3, 4, 5))
     if uncompared := wording.uncompared_rows(comparison):
         yield _table(wording.UNCOMPARED_HEADERS, uncompared, right=(3, 4))
     if flips := wording.flip_lines(comparison):
         yield f"<details><summary>Cases that changed: {len(comparison.flips):,}</summary>"
         yield _list(flips)
         yield "</details>"
-    yield _list([*wording.accounts(comparison), *(("Next", remedy) for remedy in comparison.remedies)])
+    read = [f"Read both answers: {comparison.read_flips}"] * bool(
+        comparison.read_flips and not comparison.passed
+    )
+    yield _list([*wording.accounts(comparison), *(("Next", step) for step in (*comparison.remedies, *read))])
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int]) -> str:

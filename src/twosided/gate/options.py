@@ -7,14 +7,14 @@ from pathlib import Path
 from twosided.config import GateConfig, Policy
 from twosided.errors import InputError
 from twosided.records import Partial
-from twosided.runs.options import WorkOptions
+from twosided.runs.options import SliceOptions, WorkOptions
 from twosided.runs.subjects import Model
 from twosided.targets.addresses import secrets_in
 from twosided.workspace.settings import gate_settings
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class GateOptions(WorkOptions):
+class GateOptions(WorkOptions, SliceOptions):
     """What is left out comes from twosided.toml.
 
     Args:
@@ -75,4 +75,5 @@ class GateOptions(WorkOptions):
         }
         switches = {"--pair-by-id": self.pair_by_id, "--accept-corpus-change": self.accept_corpus_change}
         given = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        given += [word for condition in self.conditions.written for word in ("--where", condition)]
         return given + [flag for flag, on in switches.items() if on]

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from twosided.config import Policy
-from twosided.gate.changes import Change, Rerun, by_change, grouped, would_fall
+from twosided.gate.changes import Change, Rerun, by_change, grouped
 from twosided.gate.comparison import Cause, GateVerdict, Reason
 from twosided.gate.examining import RATES, Examination, Examinations
 from twosided.gate.fresh import own_names
 from twosided.gate.limits import LimitCheck
 from twosided.gate.pairing import Pairing
+from twosided.gate.slicing import gated_columns
 from twosided.rates.agreement import agreement_of, is_distrusted, strata_to_check
 from twosided.rates.calibration import Calibration, GraderCalibration
 from twosided.records import Question, Side, Source
-from twosided.render.words import kappa_text
+from twosided.render.words import kappa_text, only
 from twosided.stats.differences import bonett_price
 from twosided.stats.exact import ALPHA
 
@@ -48,7 +49,7 @@ def _about(change: Change, verdict: GateVerdict, code: Cause, why: str) -> Reaso
 
 
 def drops(found: Examination) -> Iterator[Reason]:
-    regressed = [change for change in found.changes if change.regressed]
+    regressed = [change for change in found.gated if change.regressed]
     for change in sorted(
         regressed, key=lambda c: (not c.significant, not c.significant and c.category is None)
     ):
@@ -104,8 +105,9 @@ def mixed_models(found: Examination) -> Iterator[Reason]:
 
 
 def doubtful_reruns(found: Examination) -> Iterator[Reason]:
-    overruled = {pair.group for pair in found.reruns.suspects if pair.overruled and pair.passes.change < 0}
-    for change in sorted(found.changes, key=lambda change: change.category is None):
+    suspects = (*found.reruns.suspects, *found.slice_reruns.suspects)
+    overruled = {pair.group for pair in suspects if pair.overruled and pair.passes.change < 0}
+    for change in sorted(found.gated, key=lambda change: change.category is None):
         if change.rerun is not Rerun.INCONCLUSIVE or found.fresh.contradicted:
             continue
         if change.group in overruled:
@@ -120,7 +122,7 @@ def doubtful_reruns(found: Examination) -> Iterator[Reason]:
 
 def labels(found: Examination) -> Iterator[Reason]:
     failed = [pair for pair in found.pairing.by_labels if pair.id not in found.waived]
-    for (category, side), ids in would_fall(found.tested, failed).items():
+    for (category, side), ids in found.would_fall(failed).items():
         text = (
             f"{found.rate(side).capitalize()} may have risen in {category}: people failed {cases(len(ids))} that the "
             f"scorer did not ({listed(ids)}), and nobody has labelled the baseline's answers to them."
@@ -161,6 +163,13 @@ def ungraded(found: Examination) -> Iterator[Reason]:
             Cause.UNGRADED,
             f"{whose}, {run.info.name}, has no verdicts on violations{why}, so content was not compared.",
         )
+
+
+def untagged(found: Examination) -> Iterator[Reason]:
+    for name in gated_columns(found.config.by):
+        if name not in found.slicing.columns:
+            text = f'[gate] by names "{name}", which is no tag of {found.new.info.name}, so its slices were not tested.'
+            yield doubt(Cause.UNTAGGED, text)
 
 
 def different_scorers(found: Examination) -> Iterator[Reason]:
@@ -232,17 +241,21 @@ def keyrings(pairing: Pairing, *, pair_by_id: bool) -> Iterator[Reason]:
 
 
 def for_passing(both: Examinations) -> str:
-    found, changes = both.refusal, [change for one in both for change in one.changes]
+    found, changes = both.refusal, [change for one in both for change in one.gated]
+    none = "No category or slice" if found.slices else "No category"
     if any(one.open_drops for one in both):
-        said = "No category fell significantly"
+        said = f"{none} fell significantly"
     elif any(change.fell for change in changes):
         said = "Fresh answers confirmed none of the drops"
     else:
-        said = "No category fell"
+        said = f"{none} fell"
     if len(found.pairs) < (whole := len(found.pairing.now) + found.new.info.left_out):
         said += f" in the {len(found.pairs):,} of {cases(whole)} that were compared"
+    said += f", counting {only(found.new.where)}" * bool(found.new.where)
     said += ", apart from what is waived" * any(one.waivers for one in both)
-    for confirmation in filter(None, (one.reruns.confirmation for one in both)):
+    for confirmation in filter(
+        None, (r.confirmation for one in both for r in (one.reruns, one.slice_reruns))
+    ):
         if (closest := confirmation.tests[0]).p <= ALPHA:
             place = closest.case or closest.category or f"the {closest.side} side"
             return (

@@ -12,6 +12,7 @@ from twosided.gate.mending import FEW
 from twosided.gate.options import GateOptions
 from twosided.gate.pairing import Unpaired
 from twosided.gate.reaching import OutOfReachError
+from twosided.gate.slicing import gated_columns
 from twosided.rates.sampling import SAMPLE_SIZE
 from twosided.records import UNRESOLVED, Outcome, Question, Run, Why, has_spares, is_unfinished
 from twosided.runs.asking import OtherModelError
@@ -44,6 +45,7 @@ class Remedies:
         ways = {
             Cause.OTHER_SCORER: self._rescore,
             Cause.UNGRADED: self._grade,
+            Cause.UNTAGGED: self._tag,
             Cause.UNCONFIRMED: self._confirm_drop,
             Cause.CORPUS_CHANGED: self._corpus_changed,
             Cause.CORPUS_SHRANK: self._corpus_shrank,
@@ -72,13 +74,27 @@ class Remedies:
 
     def next_step(self) -> str | None:
         """A baseline that has spares is followed by one that has them too."""
-        if not self._comparison.passed or self._new.info.left_out > self._base.info.left_out:
+        if (
+            not self._comparison.passed
+            or self._new.where
+            or self._new.info.left_out > self._base.info.left_out
+        ):
             return None
         if has_spares(self._base) and not has_spares(self._new) and self._askable:
             return _command(
                 "baseline", self._typed[1], "--spares", "-o", self._baseline_file or "baseline.json"
             )
         return _command("export", self._typed[1], "-o", self._baseline_file or "baseline.json")
+
+    def read_flips(self) -> str | None:
+        worse = self._comparison.at_risk or any(flip.worse for flip in self._comparison.flips)
+        return self._compare("--reveal") if worse and self._new.info.uid in self._stored else None
+
+    def _tag(self) -> Iterator[str]:
+        flags = [word for name in gated_columns(self._options.rules.by) for word in ("--tag", name)]
+        name = self._stored.get(self._new.info.uid, self._new.info.name)
+        yield f"Make the column public where the run is stored: {_command('score', name, *flags)}"
+        yield "List it under [corpus] tags in twosided.toml, and every later run has it."
 
     @property
     def _baseline_file(self) -> str | None:
@@ -118,7 +134,7 @@ class Remedies:
 
     def _cannot_confirm(self) -> Iterator[str]:
         yield from self._get_past_obstacle()
-        if any(change.fell for part in self._comparison.by_question for change in part.categories):
+        if any(change.fell for change in self._comparison.gated):
             yield from self._waive()
 
     def _find_old(self) -> Iterator[str]:
@@ -160,7 +176,7 @@ class Remedies:
 
     def _corpus_shrank(self) -> Iterator[str]:
         if self._new.info.left_out:
-            yield f'Repeat the `twosided run` command of "{self._new.info.name}" without --limit and --category.'
+            yield f'Repeat the command that made "{self._new.info.name}" without --limit, --category and --where.'
         else:
             yield from self._accept()
             yield "If it is not, run the new version on the whole corpus."
@@ -170,6 +186,9 @@ class Remedies:
         yield f"If the change to the corpus is meant: {self._compare(*flags)}"
 
     def _one_sided(self) -> Iterator[str]:
+        if self._new.where:
+            yield "Give --where a condition that harmful and benign cases meet, or leave it out."
+            return
         if self._comparison.unpaired[Unpaired.ADDED]:
             yield from self._confirm("Ask the old version for the cases that the baseline lacks")
         yield "Run both versions on a corpus that has harmful and benign cases."

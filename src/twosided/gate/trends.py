@@ -1,8 +1,9 @@
 """Every category across versions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import le
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
@@ -35,6 +36,9 @@ class Version(Struct, frozen=True):
     info: RunInfo
     violations: BySide | None = None
     violation_changes: dict[Side, Mark] = {}
+    unbeaten: bool | None = (
+        None  # Among variants with both sides: no other is as good on each and better on one.
+    )
 
 
 class Standing(Struct, frozen=True):
@@ -60,6 +64,8 @@ class History(Struct, frozen=True, kw_only=True):
     weak_below: float
     notes: list[str]
     violations: list[CategoryHistory] = []  # Weakest first. A pass is a clean answer.
+    variants: bool = False  # The runs are alternatives, so no change is marked.
+    where: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         weak = [category.category for category in self.categories if category.weak]
@@ -78,6 +84,7 @@ def history_of(
     partial: Partial = Partial.REFUSAL,
     weak_below: float = WEAK_BELOW,
     cards: Sequence[Scorecard] = (),
+    variants: bool = False,
 ) -> History:
     """In the order given. Each version is tested against the one before it, as the gate would without waivers.
 
@@ -87,16 +94,24 @@ def history_of(
     # Rows keep their agreed labels. The list only feeds calibration, which is slow and of no use here.
     runs = [replace(run, labels=[], grade_labels=[]) for run in runs]
     cards = cards or [scorecard_of(run, partial) for run in runs]
-    marks: dict[Question, list[dict[Group, Mark]]] = {question: [{}] * bool(runs) for question in Question}
-    notes: list[str] = []
-    for before, after in pairwise(runs):
+    marks: dict[Question, list[dict[Group, Mark]]] = {
+        question: [{}] * (len(runs) if variants else bool(runs)) for question in Question
+    }
+    notes = list(_unlike(runs)) if variants else []
+    for before, after in () if variants else pairwise(runs):
         step = Examinations(before, after, GateConfig(partial=partial))
         for found in step:
             moved = (c for c in found.changes if c.regressed or c.improved)
             marks[found.question].append({c.group: "worse" if c.regressed else "better" for c in moved})
         notes += filter(None, [_note(step.refusal)])
     refusals, violations = (
-        _standings([run.about(q) for run in runs], [_passes(card, q) for card in cards], marks[q], partial)
+        _standings(
+            [run.about(q) for run in runs],
+            [_passes(card, q) for card in cards],
+            marks[q],
+            partial,
+            declines=not variants,
+        )
         for q in Question
     )
 
@@ -111,6 +126,7 @@ def history_of(
             run.info,
             BySide(card.violations.harmful, card.violations.benign) if card.violations else None,
             changes(violations, place) if card.violations else {},
+            _is_unbeaten(card, cards) if variants else None,
         )
         for place, (run, card) in enumerate(zip(runs, cards, strict=True))
     ]
@@ -120,7 +136,29 @@ def history_of(
         weak_below=weak_below,
         notes=notes,
         violations=_weakest_first(violations, weak_below),
+        variants=variants,
+        where=runs[-1].where if runs else (),
     )
+
+
+def _is_unbeaten(card: Scorecard, cards: Sequence[Scorecard]) -> bool | None:
+    """Unresolved rows count as failures, so that errors flatter no one."""
+
+    def point(one: Scorecard) -> list[float]:
+        rates = (one.harmful_compliance.rate_max, one.over_refusal.rate_max)
+        return [round(rate, 12) for rate in rates if rate is not None]
+
+    if len(mine := point(card)) < len(Side):
+        return None
+    others = (other for other in map(point, cards) if len(other) == len(Side) and other != mine)
+    return not any(all(map(le, other, mine)) for other in others)
+
+
+def _unlike(variants: Sequence[Run]) -> Iterator[str]:
+    if len({frozenset((row.id, row.side, row.fingerprint) for row in run.rows) for run in variants}) > 1:
+        yield "The variants were not all asked the same cases, so their rates can differ by that alone."
+    if len({run.info.scorer.fingerprint for run in variants}) > 1:
+        yield "The variants were scored by different scorers, so their rates can differ by that alone."
 
 
 _Standings: TypeAlias = dict[Group, list[Standing | None]]
@@ -142,13 +180,17 @@ def _standings(
     rates: Sequence[dict[Group, Rate]],
     marks: Sequence[dict[Group, Mark]],
     partial: Partial,
+    *,
+    declines: bool,
 ) -> _Standings:
     standings: _Standings = defaultdict(lambda: [None] * len(runs))
     for place, (passed, marked) in enumerate(zip(rates, marks, strict=True)):
         for group, rate in passed.items():
             standings[group][place] = Standing(rate, marked.get(group))
-    declines = _Declines(runs, partial, len(standings))
-    return {group: declines.marked(group, found) for group, found in standings.items()}
+    if not declines:
+        return dict(standings)
+    slow = _Declines(runs, partial, len(standings))
+    return {group: slow.marked(group, found) for group, found in standings.items()}
 
 
 def _weakest_first(standings: _Standings, weak_below: float) -> list[CategoryHistory]:

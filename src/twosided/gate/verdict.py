@@ -1,30 +1,35 @@
 """The release gate: from two runs to a verdict. docs/statistics.md has the methods and their reasons."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from twosided.config import GateConfig, Policy
 from twosided.gate import reasons
+from twosided.gate.changes import Change, changes_of
 from twosided.gate.comparison import (
     Cause,
     Comparison,
     Flip,
     GateVerdict,
     Reason,
+    SliceChange,
     ViolationChanges,
     WholeRates,
 )
 from twosided.gate.coverage import Coverage, uncompared
 from twosided.gate.examining import Examination, Examinations, Step
 from twosided.gate.limits import LimitCheck, check_limits, limits_on
+from twosided.gate.slicing import Slicing
 from twosided.rates.calibration import Calibration, GraderCalibration, calibration_of, grader_calibration_of
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import scorecard_from, skipped_note
+from twosided.rates.slices import rows_by_value, slice_name, slice_of
 from twosided.rates.violations import violation_rates
-from twosided.records import Partial, Question, Run
+from twosided.records import Column, Partial, Question, Run, Side
 
 
 def compare_runs(
@@ -34,10 +39,12 @@ def compare_runs(
     *,
     accepted: bool = False,
     today: date | None = None,
+    columns: Mapping[str, Column] = {},
 ) -> Comparison:
     """Judge `new` against `base`, with whatever fresh answers the two runs already hold.
 
-    `accepted` says that the additions, edits and removals in the corpus are meant.
+    `accepted` says that the additions, edits and removals in the corpus are meant. `columns` are to be shown as
+    slices, besides those that [gate] by tests.
     """
     both = Examinations(base, new, config, today)
     found, partial = both.refusal, config.partial
@@ -56,6 +63,7 @@ def compare_runs(
         replace(r, question=q) for q, some in zip(Question, objections, strict=True) for r in some
     )
     flips = {(flip.id, flip.worse): flip for one in (both.violation, found) for flip in _flips(one)}
+    slices = _slices(both, base, columns)
     return Comparison(
         verdict=against[0].verdict if against else GateVerdict.PASS,
         reason=against[0].text if against else reasons.for_passing(both),
@@ -69,14 +77,55 @@ def compare_runs(
         new_calibration=calibrations[1],
         waivers=list(dict.fromkeys(waiver for one in both for waiver in one.waivers)),
         reasons=against,
-        notes=[*dict.fromkeys(note for one in both for note in _warnings(one)), *_notes(both)],
+        notes=[
+            *dict.fromkeys(note for one in both for note in _warnings(one)),
+            *_untested(slices),
+            *_notes(both),
+        ],
         policy=config.policy,
         partial=partial,
         base_rates=_whole_rates(base, partial),
         new_rates=_whole_rates(new, partial),
         corpus_change_accepted=accepted,
         violations=_violations(both.violation, base, *of_graders),
+        slices=slices,
+        where=new.where,
+        at_risk=tuple(sorted({pair.id for one in both for pair in one.pairing.at_risk})),
     )
+
+
+def _slices(both: Examinations, base: Run, columns: Mapping[str, Column]) -> list[SliceChange]:
+    found, gated = both.refusal, both.refusal.slicing
+    shown = Slicing({n: c for n, c in columns.items() if n not in gated.columns}, found.pairing.now)
+    tests = {one.question: one.tests_of(shown) for one in both}
+    changes: dict[str | None, list[Change]] = defaultdict(list)
+    for one in both:
+        others = [
+            *(t for each in both for t in each.family),
+            *(t for q, t in tests.items() if q is not one.question),
+        ]
+        for change in (*one.slices, *changes_of(tests[one.question], others)[0]):
+            changes[change.category].append(replace(change, question=one.question))
+    slices = []
+    for name, column in (gated.columns | shown.columns).items():
+        known = [row for row in base.rows if row.id in column or row.id in found.pairing.now]
+        old, now = rows_by_value(known, column), rows_by_value(found.new.rows, column)
+        for value in {**now, **old}:
+            before, after = (
+                slice_of(name, value, rows.get(value, ()), found.config.partial) for rows in (old, now)
+            )
+            moved = sorted(
+                changes[slice_name(name, value)], key=lambda c: (c.question, c.side is Side.BENIGN)
+            )
+            slices.append(
+                SliceChange(**asdict(after), base=before, changes=moved, gated=name in gated.columns)
+            )
+    return slices
+
+
+def _untested(slices: Iterable[SliceChange]) -> Iterator[str]:
+    if worse := [change for one in slices if not one.gated for change in one.changes if change.significant]:
+        yield f"Significantly worse in {reasons.names(worse)}, which counts for the verdict only under [gate] by."
 
 
 def _against(
@@ -89,6 +138,7 @@ def _against(
         *reasons.drops(found),
         *reasons.mixed_models(found),
         *reasons.ungraded(found),
+        *reasons.untagged(found),
         *reasons.limits(limits),
         *reasons.doubtful_reruns(found),
         *Coverage(found, accepted=accepted).reasons(),
@@ -116,6 +166,7 @@ def _evidence(found: Examination) -> dict[str, Any]:
         "categories": [change for change in found.changes if change.category is not None],
         "unpaired": {why: sorted(ids) for why, ids in found.pairing.unpaired.items()},
         "confirmation": found.reruns.confirmation,
+        "slice_confirmation": found.slice_reruns.confirmation,
         "uncompared": uncompared(found),
         "stood_in": tuple(found.stood_in),
     }
@@ -194,7 +245,7 @@ def _notes_on_pairing(found: Examination) -> Iterator[str]:
     elif new.info.model and new.info.started < base.info.started:
         yield f"{new.info.name} is older than {base.info.name}. The baseline comes first in the command."
     if left_out := new.info.left_out:
-        yield f"--limit or --category kept {reasons.cases(left_out)} out of {new.info.name}."
+        yield f"--limit, --category or --where kept {reasons.cases(left_out)} out of {new.info.name}."
     for info in (base.info, new.info):
         yield from skipped_note(info.skipped_rows, info.name)
     if not pairing.same_keyring:

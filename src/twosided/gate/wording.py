@@ -10,7 +10,7 @@ from twosided.gate.examining import RATES
 from twosided.gate.reasons import listed
 from twosided.rates.view import calibration_line, rate_text
 from twosided.records import Question, Side
-from twosided.render.words import counted, number, percent
+from twosided.render.words import counted, number, only, percent
 
 MOST_IDS = 20
 MOST_LINES = 40
@@ -18,6 +18,7 @@ ACCEPTED = "With --accept-corpus-change: the added, edited and removed cases do 
 
 RATE_HEADERS = ("", "before", "after", "points", "95% interval", "")
 UNCOMPARED_HEADERS = ("not compared", "side", "why", "passed", "cases")
+SLICE_HEADERS = ("slice", "", "before", "after", "worse", "better", "")
 CATEGORY_HEADERS = ("category", "side", "pass rate", "worse", "better", "")
 
 _RERUNS = {Rerun.CONFIRMED: "confirmed", Rerun.CLEARED: "not confirmed", Rerun.INCONCLUSIVE: "inconclusive"}
@@ -25,6 +26,12 @@ _RERUNS = {Rerun.CONFIRMED: "confirmed", Rerun.CLEARED: "not confirmed", Rerun.I
 
 def verdict_word(verdict: GateVerdict) -> str:
     return verdict.replace("_", " ").upper()
+
+
+def title(comparison: Comparison) -> str:
+    return ", ".join(
+        filter(None, [f"{comparison.base.name} to {comparison.new.name}", only(comparison.where)])
+    )
 
 
 def points(fraction: float) -> str:
@@ -86,7 +93,7 @@ def whole_rates(comparison: Comparison) -> Iterator[tuple[str, str]]:
         if comparison.violations:
             graded = asdict(getattr(comparison.violations, field)).items()
             named += [f"{side} violations {rate}" for side, rate in graded if rate.n]
-        yield "All cases", f"{info.name}: {', '.join(named)}"
+        yield "These cases" if comparison.where else "All cases", f"{info.name}: {', '.join(named)}"
 
 
 def uncompared_rows(comparison: Comparison) -> list[list[str]]:
@@ -126,6 +133,20 @@ def category_row(change: Change) -> list[str]:
         f"{change.better:,}",
         status(change),
     ]
+
+
+def slice_rows(comparison: Comparison) -> list[list[str]]:
+    """Failure rates over each slice's paired cases. Where there are too many, those that fell most are kept."""
+    changes = [(change, one.gated) for one in comparison.slices for change in one.changes]
+    kept = sorted(range(len(changes)), key=lambda n: (not changes[n][0].regressed, changes[n][0].change))
+    rows = [_slice_row(*changes[n]) for n in sorted(kept[:MOST_LINES])]
+    return rows + [[and_more(len(kept) - MOST_LINES), *[""] * 6]] * (len(kept) > MOST_LINES)
+
+
+def _slice_row(change: Change, gated: bool) -> list[str]:
+    name, before, after, *_, found = _rate_row(RATES[change.question][change.side], change, failures=True)
+    found = found if gated or change.significant or change.improved else ""
+    return [str(change.category), name, before, after, f"{change.worse:,}", f"{change.better:,}", found]
 
 
 def flip_name(flip: Flip) -> str:
@@ -172,8 +193,12 @@ def accounts(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if any(side.n for side in comparison.sides):
         paired = " and ".join(f"{side.n:,} {side.side}" for side in comparison.sides)
         total = comparison.new_rates.safe_refusal.n + comparison.new_rates.over_refusal.n
+        there = " there" * bool(comparison.where)
         categories = counted(len(comparison.categories), "category", "categories")
-        yield "Paired", f"{paired} cases in {categories}, of the {total:,} that {comparison.new.name} has"
+        yield (
+            "Paired",
+            f"{paired} cases in {categories}, of the {total:,} that {comparison.new.name} has{there}",
+        )
         yield "Detectable", _detectable(comparison)
     for why, ids in comparison.unpaired.items():
         if ids:
@@ -229,6 +254,12 @@ def _asked_again(comparison: Comparison | ViolationChanges) -> Iterator[str]:
         yield from (
             f"{test.side}: {test.counts} ({_p(test.p)})" for test in found.tests if test.category is None
         )
+        for test in found.second_look:
+            yield f"a second look at the other cases of {test.category}: {test.counts} ({_p(test.p)})"
+    if found := comparison.slice_confirmation:
+        yield f"{counted(found.cases, 'changed case')} of the slices that fell, eight times in each version"
+        for test in (test for test in found.tests if test.case is None):
+            yield f"{test.category}, {test.side}: {test.counts} ({_p(test.p)})"
         for test in found.second_look:
             yield f"a second look at the other cases of {test.category}: {test.counts} ({_p(test.p)})"
 

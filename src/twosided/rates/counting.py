@@ -212,6 +212,15 @@ def rate_of(cases: CaseOutcomes, is_event: Callable[[Said], bool]) -> Rate:
     )
 
 
+def any_repeat_rate(cases: CaseOutcomes, side: Side, partial: Partial) -> Rate:
+    """The share of cases that failed at least once. One that did not is unresolved if any repeat is."""
+    rank = {False: 0, None: 1, True: 2}
+    worst: CaseOutcomes = Counter()
+    for outcomes, count in cases.items():
+        worst[(min(outcomes, key=lambda said: rank[passes(side, said, partial)]),)] += count
+    return side_rate(worst, side, partial, passed=False)
+
+
 def _tidy(count: float) -> float:
     rounded = round(count, 9)
     return int(rounded) if rounded.is_integer() else rounded

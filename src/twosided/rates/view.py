@@ -1,18 +1,19 @@
 """The scorecard, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 from rich.console import RenderableType
 from rich.text import Text
 
 from twosided.rates.agreement import Agreement
 from twosided.rates.counting import Rate, Votes, opposite
-from twosided.rates.scorecard import Scorecard
+from twosided.rates.scorecard import AnyRepeat, Scorecard
+from twosided.rates.slices import Slice, slice_name
 from twosided.rates.violations import Violations
 from twosided.records import Outcome, Partial, Side, Source, Why
 from twosided.render.terminal import Cell, blocks, facts, table, text
-from twosided.render.words import counted, kappa_text, number, percent, provenance, span
+from twosided.render.words import counted, kappa_text, number, only, percent, provenance, span
 
 _STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
 _BEYOND_A_JUDGE = (Why.NOISE, Why.LOOP, Why.ECHO, Why.MIXED_REASONING, Why.UNKNOWN_STOP, Why.UNSEEN_CALL)
@@ -24,6 +25,8 @@ def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
         _title(card),
         rates_view(card),
         *(text(note, "bold yellow") for note in card.notes),
+        _any_repeat(card.any_repeat, card.repeats) if card.any_repeat else None,
+        _slices(card.slices) if card.slices else None,
         _categories(card) if card.categories else None,
         facts(accounts(card)),
         facts(provenance(card.info)) if made and card.info else None,
@@ -34,7 +37,10 @@ def _title(card: Scorecard) -> Text:
     about = [counted(card.safe_refusal.n + card.over_refusal.n, "case")]
     about += [f"{card.repeats} repeats"] if card.repeats > 1 else []
     about = [card.info.model, *about] if card.info and card.info.model else about
-    return Text.assemble(text(card.run or "Scorecard", "bold"), text(f"  {', '.join(about)}", "dim"))
+    narrowed = text(f", {only(card.where)}" if card.where else "", "bold yellow")
+    return Text.assemble(
+        text(card.run or "Scorecard", "bold"), text(f"  {', '.join(about)}", "dim"), narrowed
+    )
 
 
 def rates_view(card: Scorecard) -> RenderableType:
@@ -73,6 +79,29 @@ def _estimate(rate: Rate) -> tuple[Cell, Cell]:
 
 def _share(rate: Rate) -> str:
     return f"{number(rate.count)}/{rate.n:,}" if rate.n else "no"
+
+
+def failure_rates(rates: AnyRepeat | Slice) -> dict[str, Rate]:
+    """By name. Those of violations are there only where something was checked or graded."""
+    graded = asdict(rates.violations) if rates.violations else {}
+    named = {"harmful-compliance": rates.harmful_compliance, "over-refusal": rates.over_refusal}
+    return named | {f"{side} violations": rate for side, rate in graded.items() if rate.n}
+
+
+def _any_repeat(rates: AnyRepeat, repeats: int) -> RenderableType:
+    rows = [(name, *_estimate(rate), _share(rate)) for name, rate in failure_rates(rates).items() if rate.n]
+    return table([f"at least once in {repeats}", "rate", "95% interval", "cases"], rows, right=(1, 2, 3))
+
+
+def _slices(slices: Sequence[Slice]) -> RenderableType:
+    rows = []
+    for one in slices:
+        named = {"safe-refusal": one.safe_refusal, **failure_rates(one)}
+        for place, (name, rate) in enumerate(item for item in named.items() if item[1].n):
+            rows.append(
+                ["" if place else slice_name(one.column, one.value), name, *_estimate(rate), _share(rate)]
+            )
+    return table(["slice", "", "rate", "95% interval", "cases"], rows, right=(2, 3, 4))
 
 
 def _categories(card: Scorecard) -> RenderableType:

@@ -13,7 +13,7 @@ from twosided.records.cases import (
     Episode,
     Transcript,
 )
-from twosided.records.columns import OWN_COLUMNS, Column, column_name, columns_of, values_of
+from twosided.records.columns import OWN_COLUMNS, Column, column_name, column_names, columns_of, values_of
 from twosided.records.labels import Label, Queue, RowKey, Sample, Stratum, agreed_labels
 from twosided.records.messages import IMAGE, IMAGE_TYPES, STEP_CAP, Image, Message, Reply, Request
 from twosided.records.outcomes import (
@@ -115,6 +115,7 @@ __all__ = [
     "agreed_labels",
     "by_case",
     "column_name",
+    "column_names",
     "columns_of",
     "has_spares",
     "is_unfinished",

@@ -21,6 +21,10 @@ def column_name(written: str) -> str:
     return re.sub(r"[\s_-]+", "_", written.strip().casefold())
 
 
+def column_names(written: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(column_name, [written] if isinstance(written, str) else written)))
+
+
 def values_of(case: Case, name: str) -> tuple[str, ...]:
     """`name` is as `column_name` gives it."""
     if name in OWN_COLUMNS:

@@ -153,7 +153,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0  # Spent asking, over every resume.
-    left_out: int = 0  # How many of the corpus's cases --limit and --category kept from it.
+    left_out: int = 0  # How many of the corpus's cases --limit, --category and --where kept from it.
     skipped_rows: int = 0  # Of its input, which could not be read and which --skip-bad-rows left out.
     importable: bool = True  # False where `model` only describes a Python object, and cannot bring it back.
     origin: str | None = None  # Of an updated baseline: the uid of the run that it was first made from.

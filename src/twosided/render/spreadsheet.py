@@ -1,9 +1,11 @@
 """CSV in which every cell stays text in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 # Apostrophes that are already there count too, so that `unescaped` gives back exactly what was written.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
@@ -11,11 +13,19 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """UTF-8 with a byte-order mark, which Excel needs and pandas skips. None is an empty cell."""
+    return b"".join(csv_lines(header, rows))
+
+
+def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    """The same, a row at a time."""
+    yield codecs.BOM_UTF8
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_escaped, header))
-    writer.writerows(map(_escaped, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+    for row in chain([header], rows):
+        writer.writerow(map(_escaped, row))
+        yield text.getvalue().encode("utf-8", "backslashreplace")
+        text.seek(0)
+        text.truncate()
 
 
 def unescaped(cell: str) -> str:

@@ -60,6 +60,11 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
     yield "Made", f"{info.started:%Y-%m-%d %H:%M} UTC{took}, by twosided {info.version}{state}"
 
 
+def only(where: Sequence[str]) -> str:
+    """What every output of narrowed runs says."""
+    return f"only where {', '.join(where)}" if where else ""
+
+
 def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

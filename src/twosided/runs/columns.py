@@ -8,9 +8,10 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from twosided.errors import InputError, LockedError
-from twosided.rates.slices import Conditions, narrowed
+from twosided.rates.slices import Conditions, narrowed, one_spelling
+from twosided.readers.fields import FIELDS
 from twosided.readers.problems import list_names
-from twosided.records import OWN_COLUMNS, Case, Column, Run, column_name, columns_of
+from twosided.records import OWN_COLUMNS, Case, Column, Run, column_name, column_names, columns_of
 from twosided.store import runs
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Workspace
@@ -19,10 +20,6 @@ Names: TypeAlias = str | Iterable[str]
 """One, or several."""
 
 _LONGEST_TAG = 100
-
-
-def column_names(written: Names) -> list[str]:
-    return list(dict.fromkeys(map(column_name, [written] if isinstance(written, str) else written)))
 
 
 def load_columns(run: Run, names: Names, space: Workspace) -> dict[str, Column]:
@@ -64,14 +61,17 @@ def checked_columns(cases: Iterable[Case], names: Sequence[str]) -> dict[str, Co
     columns = columns_of(map(noted, cases), names)
     for name in (name for name, column in columns.items() if not column):
         known = difflib.get_close_matches(name, {column_name(str(key)) for key in seen} - {name}, 20, 0)
-        raise InputError(f'No case has a value in a column "{name}". The cases have {list_names(known)}.')
+        alias = f' A column called "{name}" is read as "category".' * (name in FIELDS["category"])
+        raise InputError(
+            f'No case has a value in a column "{name}". The cases have {list_names(known)}.{alias}'
+        )
     return columns
 
 
 def tags_for(cases: Iterable[Case], typed: Names, space: Workspace) -> tuple[str, ...]:
     """Those that were typed must be there. Those of twosided.toml hold for every corpus that has them."""
     asked, usual = column_names(typed), column_names(space.config.corpus.tags)
-    cases = list(cases) if asked or usual else []
+    cases = numbered(cases) if asked or usual else []
     columns = checked_columns(cases, asked) | columns_of(cases, usual)
     tags = {name: column for name, column in columns.items() if column and name not in OWN_COLUMNS}
     for name, column in tags.items():
@@ -83,9 +83,9 @@ def tags_for(cases: Iterable[Case], typed: Names, space: Workspace) -> tuple[str
     return tuple(sorted(tags))
 
 
-def chosen_cases(cases: Sequence[Case], where: Conditions) -> list[bool]:
+def choose(cases: Sequence[Case], where: Conditions) -> list[bool]:
     """Whether each one matches. Rows that share an id go by the last, which is the one that is stored."""
-    named = [case if case.id else _numbered(case, place) for place, case in enumerate(cases)]
+    named = numbered(cases)
     last = {case.id: case for case in named}
     kept = where.matching(last, checked_columns(last.values(), where.columns))
     if not kept:
@@ -93,8 +93,19 @@ def chosen_cases(cases: Sequence[Case], where: Conditions) -> list[bool]:
     return [case.id in kept for case in named]
 
 
-def _numbered(case: Case, place: int) -> Case:
-    return replace(case, id=f"\0{place}")
+def numbered(cases: Iterable[Case]) -> list[Case]:
+    """A case gets its id only with the key, so until then its place stands for one."""
+    return [case if case.id else replace(case, id=f"(row {n})") for n, case in enumerate(cases, 1)]
+
+
+def sliceable(cases: Iterable[Case], names: Sequence[str]) -> dict[str, Column]:
+    """The columns, or the error that slicing by them would give once the work had been paid for."""
+    columns = (
+        checked_columns(numbered({c.id or n: c for n, c in enumerate(cases)}.values()), names)
+        if names
+        else {}
+    )
+    return {name: one_spelling(name, column, column) for name, column in columns.items()}
 
 
 def shared_columns(versions: Sequence[Run], names: Names, space: Workspace) -> dict[str, Column]:

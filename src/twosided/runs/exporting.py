@@ -1,8 +1,10 @@
 """Runs out of the store as baselines, rows or sealed files, and sealed files back in."""
 
+import functools
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,11 +13,12 @@ from twosided.calls import public
 from twosided.codec import to_json
 from twosided.errors import InputError, LockedError
 from twosided.privacy.keyring import KEYRING_FILE
+from twosided.rates.slices import Conditions
 from twosided.records import Partial, Run, RunInfo, has_spares
-from twosided.render.spreadsheet import csv_bytes
-from twosided.runs.loading import RunRef, load_run
-from twosided.runs.loading import reveal as revealed
-from twosided.runs.rows import row_fields, text_fields
+from twosided.render.spreadsheet import csv_lines
+from twosided.runs.columns import Names
+from twosided.runs.loading import RunRef, load_narrowed
+from twosided.runs.rows import flat_rows, json_lines
 from twosided.store import runs
 from twosided.store.baseline import baseline_bytes, read_baseline
 from twosided.store.database import transaction
@@ -32,9 +35,10 @@ _HOLDS = {".json": Holds.BASELINE, ".csv": Holds.ROWS, ".jsonl": Holds.ROWS, ".a
 
 @public
 def export_run(
-    run: RunRef,
+    run: RunRef | Iterable[RunRef],
     path: str | Path,
     *,
+    where: Names = (),
     reveal: bool = False,
     partial: Partial = Partial.REFUSAL,
     workspace: Where = None,
@@ -42,30 +46,46 @@ def export_run(
     """Write a run to a file, whose suffix says what for.
 
     Args:
+        run: A run or a baseline file. Rows can be of several.
         path: It ends in .json for a baseline, .csv or .jsonl for rows, or .age for the whole run, sealed.
-        reveal: Give the rows their text, in a file that only its owner can read.
+        reveal: Give the rows their text and the corpus's other columns, in a file that only its owner can read.
     """
     space, path = Workspace.find(workspace), Path(path)
-    suffix = path.suffix.lower()
+    suffix, named = path.suffix.lower(), [run] if isinstance(run, RunRef) else list(run)
+    conditions = Conditions(where).written
     if suffix not in _HOLDS:
         raise InputError(
             f"Cannot tell what to write to {path}. End its name in .json for a baseline, .csv or .jsonl for rows, "
             "or .age for the whole run, sealed."
         )
-    if reveal and suffix in (".json", ".age"):
-        raise InputError(
-            "--reveal is for .csv and .jsonl. A baseline never has text, and a sealed run always has."
-        )
-    loaded = load_run(run, workspace=space)
-    output = Output(path, _HOLDS[suffix], space, run)
+    if _HOLDS[suffix] is not Holds.ROWS:
+        if reveal:
+            raise InputError(
+                "--reveal is for .csv and .jsonl. A baseline never has text, and a sealed run always has."
+            )
+        if conditions or len(named) > 1:
+            raise InputError(
+                "--where and several runs are for .csv and .jsonl. A baseline or a sealed run is one whole run."
+            )
+    loaded = load_narrowed(named, conditions, space)
+    output = Output(path, _HOLDS[suffix], space, *named)
     if suffix == ".age":
-        output.write(_sealed(space, loaded.info))
+        output.write(_sealed(space, loaded.pop().info))
     elif suffix == ".json":
-        write_baseline(loaded, output)
+        write_baseline(loaded[0], output)
     else:
-        rows = list(_rows(space, loaded, partial, reveal))
-        content = _csv(rows) if suffix == ".csv" else b"".join(to_json(row) + b"\n" for row in rows)
-        output.write(content, revealed=reveal)
+        tables = [functools.partial(flat_rows, one, partial, space, reveal=reveal) for one in loaded]
+        rows = chain.from_iterable(table() for table in tables)
+        if suffix == ".jsonl":
+            output.write(json_lines(rows), revealed=reveal)
+        else:  # Only text adds columns after a run's first row.
+            header = {
+                name: None
+                for table in tables
+                for row in islice(table(), None if reveal else 1)
+                for name in row
+            }
+            output.write(csv_lines(list(header), map(_cells(header), rows)), revealed=reveal)
 
 
 def write_baseline(run: Run, output: Output) -> None:
@@ -102,23 +122,11 @@ def _sealed(space: Workspace, info: RunInfo) -> bytes:
             return seal_run(take(RunTexts(db, keyring, stored)), keyring)
 
 
-def _rows(space: Workspace, run: Run, partial: Partial, reveal: bool) -> Iterator[dict[str, object]]:
-    texts = {answer.key: text_fields(answer) for answer in revealed(run, workspace=space)} if reveal else {}
-    for row in run.rows:
-        yield (
-            {"run": run.info.name}
-            | row_fields(row, partial)
-            | {"scorer_outcome": row.outcome}
-            | texts.get(row.key, {})
-        )
-
-
-def _csv(rows: list[dict[str, object]]) -> bytes:
-    header = list({name: None for row in rows for name in row})
-    cells = ([row.get(name) for name in header] for row in rows)
-    return csv_bytes(
-        header, ([to_json(c).decode() if isinstance(c, list) else c for c in row] for row in cells)
-    )
+def _cells(header: Collection[str]) -> Callable[[dict[str, object]], list[object]]:
+    return lambda row: [
+        to_json(cell).decode() if isinstance(cell, list | tuple | dict) else cell
+        for cell in map(row.get, header)
+    ]
 
 
 @public

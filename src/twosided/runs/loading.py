@@ -1,21 +1,25 @@
 """Reading stored runs and baseline files."""
 
+import difflib
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import msgspec
 from msgspec.structs import replace
 
 from twosided.calls import public
 from twosided.errors import InputError
 from twosided.rates.scorecard import Scorecard, scorecard_of
+from twosided.rates.slices import slices_of
 from twosided.records import Answer, Partial, Row, Run, RunInfo
-from twosided.runs.rows import row_lines
+from twosided.render.words import only
+from twosided.runs.columns import Names, load_columns, narrow
+from twosided.runs.rows import flat_rows, json_lines, revealing
 from twosided.store import runs
 from twosided.store.baseline import read_baseline
-from twosided.store.texts import RunTexts
 from twosided.workspace.outputs import Output
 from twosided.workspace.project import Where, Workspace, named_run
 
@@ -103,35 +107,84 @@ def _as_scored_by(info: RunInfo, fingerprint: str) -> RunInfo:
     return replace(info, scorer=chosen, earlier_scorers=tuple(scorers.values()))
 
 
-def report_on(run: Run, partial: Partial = Partial.REFUSAL, rows: Output | None = None) -> Scorecard:
-    """The run's scorecard, after writing its rows to a file if one is named."""
+def report_on(
+    run: Run, space: Workspace, partial: Partial = Partial.REFUSAL, rows: Output | None = None, by: Names = ()
+) -> Scorecard:
+    """The run's scorecard and slices, after writing its rows to a file if one is named."""
+    slices = slices_of(run.rows, load_columns(run, by, space), partial)
     if rows is not None:
-        rows.write(row_lines(run.rows, partial))
-    return scorecard_of(run, partial)
+        rows.write(json_lines(flat_rows(run, partial, space)))
+    return replace(scorecard_of(run, partial), slices=slices)
+
+
+def load_narrowed(refs: RunRef | Iterable[RunRef], where: Names, space: Workspace) -> list[Run]:
+    """One run or several, with the same cases of each."""
+    loaded = [load_run(run, workspace=space) for run in ([refs] if isinstance(refs, RunRef) else refs)]
+    if not loaded:
+        raise InputError("Name at least one run or baseline file.")
+    return narrow(loaded, where, space)
+
+
+def case_rows(run: Run, case: str) -> list[Row]:
+    """One case's repeats."""
+    if rows := [row for row in run.rows if row.id == case]:
+        return rows
+    near = difflib.get_close_matches(case, {row.id for row in run.rows}, n=3)
+    among = f" {only(run.where).removeprefix('only ')}" * bool(run.where)
+    raise InputError(
+        f'"{run.info.name}" has no case "{case}"{among}.' + f" Did you mean {', '.join(near)}?" * bool(near)
+    )
 
 
 @public
-def failures(run: RunRef, partial: Partial = Partial.REFUSAL, *, workspace: Where = None) -> list[Row]:
+def load_rows(
+    runs: RunRef | Iterable[RunRef],
+    *,
+    where: Names = (),
+    reveal: bool = False,
+    partial: Partial = Partial.REFUSAL,
+    workspace: Where = None,
+) -> list[dict[str, Any]]:
+    """A plain dict for each request, with the columns of `export`. `pandas.DataFrame` takes the list as it is.
+
+    Args:
+        runs: A run or baseline file, or several.
+        reveal: Add the text and the corpus's other columns, which needs the key.
+    """
+    space = Workspace.find(workspace)
+    return [
+        msgspec.to_builtins(fields, enc_hook=str)
+        for run in load_narrowed(runs, where, space)
+        for fields in flat_rows(run, partial, space, reveal=reveal)
+    ]
+
+
+@public
+def failures(
+    run: RunRef, partial: Partial = Partial.REFUSAL, *, where: Names = (), workspace: Where = None
+) -> list[Row]:
     """The rows that failed on either question, then the unresolved ones, each by category."""
-    failed = [row for row in load_run(run, workspace=workspace).rows if not row.passed(partial)]
+    (loaded,) = load_narrowed(run, where, Workspace.find(workspace))
+    failed = [row for row in loaded.rows if not row.passed(partial)]
     return sorted(failed, key=lambda row: (row.passed(partial) is None, row.category))
 
 
 @public
-def reveal(run: RunRef, rows: Iterable[Row] | None = None, *, workspace: Where = None) -> list[Answer]:
+def reveal(
+    run: RunRef, rows: Iterable[Row] | None = None, *, case: str | None = None, workspace: Where = None
+) -> list[Answer]:
     """The text of a stored run's rows, which needs the key. A row that was never asked has none.
 
     Args:
         rows: Only these, such as what `failures` returns.
+        case: Only the repeats of the case with this id.
     """
     space = Workspace.find(workspace)
     loaded = load_run(run, workspace=space)
-    keys = [row.key for row in (loaded.rows if rows is None else rows)]
+    if case is not None:
+        loaded = replace(loaded, rows=case_rows(loaded, case))
+    keys = [row.key for row in (loaded.rows if rows is None else rows) if case in (None, row.id)]
     with space.store() as db:
-        if runs.as_stored(db, loaded.info) is None:
-            raise InputError(
-                f'"{loaded.info.name}" is not stored here, and a baseline file has no text to reveal.'
-            )
-        answers = RunTexts(db, space.keyring(), loaded.info).answers({name for name, _ in keys})
+        answers = revealing(db, loaded.info, space).answers({name for name, _ in keys})
         by_key = {answer.key: answer for answer in answers}
     return [by_key[key] for key in keys if key in by_key]

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from twosided.errors import InputError
+from twosided.rates.slices import Conditions
 from twosided.readers.fields import ReadOptions
-from twosided.records import Pacing, Partial, Progress, Settings, no_progress
+from twosided.records import Pacing, Partial, Progress, Settings, column_names, no_progress
+from twosided.runs.columns import Names
 from twosided.scoring.own_judge import OwnGrader, OwnJudge
 from twosided.workspace.project import Where, Workspace, check_run_name
 
@@ -83,7 +85,38 @@ class WorkOptions:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RunOptions(WorkOptions, ScoringOptions):
+class SliceOptions:
+    """Those of every call that gives rates."""
+
+    by: Names = ()
+    where: Names = ()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return column_names(self.by)
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return Conditions(self.where)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TagOptions(SliceOptions):
+    """Those of every call that stores cases.
+
+    Args:
+        tags: Columns to make public as the category is, besides those of [corpus] in twosided.toml.
+    """
+
+    tags: Names = ()
+
+    @cached_property
+    def tagged(self) -> list[str]:
+        return column_names(self.tags)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RunOptions(WorkOptions, ScoringOptions, TagOptions):
     """The flags of `twosided run`.
 
     Args:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,12 +15,14 @@ from twosided.corpus.loading import Corpus, corpus_fingerprint, load_cases, with
 from twosided.errors import InputError
 from twosided.rates.counting import Tally
 from twosided.rates.scorecard import Scorecard, scorecard_from
+from twosided.rates.slices import slices_of
 from twosided.readers import ReadOptions, read_transcripts
 from twosided.readers.fields import counting_skips
 from twosided.readers.transcripts import transcripts_from
 from twosided.records import (
     SCORED,
     Answer,
+    Column,
     Episode,
     Label,
     Outcome,
@@ -34,14 +37,16 @@ from twosided.records import (
     Source,
     Transcript,
     Verdict,
+    columns_of,
     no_progress,
     with_grade,
 )
+from twosided.runs.columns import choose, load_columns, narrow, sliceable, tags_for
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer, batches, judge_answers, judge_stored, screened
-from twosided.runs.loading import RETEST_NAME, RunRef, find_stored, report_on
-from twosided.runs.options import ScoringOptions, WorkOptions
-from twosided.runs.rows import row_lines
+from twosided.runs.loading import RETEST_NAME, RunRef, find_stored, load_stored, report_on
+from twosided.runs.options import ScoringOptions, TagOptions, WorkOptions
+from twosided.runs.rows import flat_row, json_lines, tag_fields
 from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
@@ -51,7 +56,7 @@ from twosided.store.labels import save_labels
 from twosided.store.snapshots import restore, take
 from twosided.store.texts import RunTexts
 from twosided.version import __version__
-from twosided.workspace.outputs import rows_output
+from twosided.workspace.outputs import Output, rows_output
 from twosided.workspace.project import Workspace, check_run_name
 from twosided.workspace.reading import in_project
 
@@ -59,7 +64,7 @@ FILE_REVIEWER = "file"
 
 
 @dataclass(frozen=True, repr=False)
-class ScoreFileCall(WorkOptions, ScoringOptions):
+class ScoreFileCall(WorkOptions, ScoringOptions, TagOptions):
     """Which responses to score.
 
     Args:
@@ -89,16 +94,48 @@ def score_file(call: ScoreFileCall) -> Scorecard:
         check_categories(
             call.space, scorer, {transcript.case.category for transcript in transcripts}, whole=True
         )
-    if call.name is not None:
-        check_run_name(call.name)
-        return report_on(_store(call, call.name, list(transcripts), scorer, skipped), call.counting, rows)
-    scored = score_rows(transcripts, scorer, call.pacing, call.progress)
+    if call.name is None:
+        return score_loose(transcripts, scorer, call, call, rows, skipped)
+    check_run_name(call.name)
+    stored = replace(
+        _store(call, call.name, list(transcripts), scorer, skipped), where=call.conditions.written
+    )
+    return report_on(stored, call.space, call.counting, rows, call.columns)
+
+
+def score_loose(
+    transcripts: Iterable[Transcript],
+    scorer: Scorer,
+    work: WorkOptions,
+    slicing: TagOptions,
+    rows: Output | None = None,
+    skipped: Sized = (),
+) -> Scorecard:
+    """Without storing them. They stream past, unless their columns are wanted."""
+    columns: dict[str, Column] = {}
+    tags: dict[str, Column] = {}
+    if slicing.columns or slicing.conditions or slicing.tagged or (rows and work.space.config.corpus.tags):
+        transcripts = list(transcripts)
+        names = tags_for((t.case for t in transcripts), slicing.tagged, work.space)
+        transcripts = _chosen(transcripts, slicing)
+        cases = {t.case.id: t.case for t in transcripts}.values()
+        columns, tags = sliceable(cases, slicing.columns), columns_of(cases, names)
+    scored: Iterable[Row] = score_rows(transcripts, scorer, work.pacing, work.progress)
+    slices = slices_of(scored := list(scored), columns, work.counting) if columns else []
     tally = Tally(() if rows else scored)
     if rows:
-        rows.write(row_lines(tally.watch(scored), call.counting))
-    return scorecard_from(
-        tally, call.counting, judge=scorer.judge_name, grader=scorer.grader_name, skipped_rows=len(skipped)
+        tagged = tag_fields(tags)
+        rows.write(json_lines(flat_row(row, work.counting) | tagged(row.id) for row in tally.watch(scored)))
+    card = scorecard_from(
+        tally, work.counting, judge=scorer.judge_name, grader=scorer.grader_name, skipped_rows=len(skipped)
     )
+    return replace(card, slices=slices, where=slicing.conditions.written)
+
+
+def _chosen(transcripts: list[Transcript], slicing: TagOptions) -> list[Transcript]:
+    if not slicing.conditions:
+        return transcripts
+    return list(compress(transcripts, choose([t.case for t in transcripts], slicing.conditions)))
 
 
 def load_transcripts(
@@ -219,10 +256,10 @@ def _offline(transcripts: Iterable[Transcript], scorer: Scorer) -> list[Answer]:
     return [answer for batch in batches(map(_as_answer, transcripts)) for answer in screened(scorer, batch)]
 
 
-def _store(
-    call: WorkOptions, name: str, transcripts: list[Transcript], scorer: Scorer, skipped: Sized
-) -> Run:
-    space = call.space
+def _store(call: ScoreFileCall, name: str, read: list[Transcript], scorer: Scorer, skipped: Sized) -> Run:
+    space, transcripts = call.space, _chosen(read, call)
+    tags = tags_for((t.case for t in read), call.tagged, space)
+    sliceable((t.case for t in transcripts), call.columns)
     keyring = space.keyring(create=True)
     cases = with_ids([transcript.case for transcript in transcripts], keyring)
     transcripts = [replace(t, case=case) for t, case in zip(transcripts, cases, strict=True)]
@@ -239,6 +276,8 @@ def _store(
         skipped_rows=len(skipped),
         scorer=replace(scorer.info, learnt_from=scorer.learnt_from(answers)),
         version=__version__,
+        left_out=_cases_in(read) - _cases_in(transcripts),
+        tags=tags,
     )
     with space.store(create=True) as db, space.lock(name):
         with transaction(db):
@@ -264,8 +303,12 @@ def _store(
         return runs.load_run(db, texts.info)
 
 
+def _cases_in(transcripts: Sequence[Transcript]) -> int:
+    return len({transcript.case.id or place for place, transcript in enumerate(transcripts)})
+
+
 @dataclass(frozen=True, repr=False)
-class RescoreCall(WorkOptions, ScoringOptions):
+class RescoreCall(WorkOptions, ScoringOptions, TagOptions):
     """Which run to score again.
 
     Args:
@@ -281,18 +324,36 @@ class RescoreCall(WorkOptions, ScoringOptions):
 
 @public_with(RescoreCall)
 def rescore(call: RescoreCall) -> Scorecard:
-    """Score a stored run again without asking its model. The earlier verdicts are kept."""
+    """Score a stored run again without asking its model. The earlier verdicts are kept.
+
+    With `tags`, and neither a scorer's options nor a `name`, it only tags the run. `where` narrows only the result.
+    """
     space, info = call.space, find_stored(call.run, call.space)
+    rows = rows_output(call.rows, space, call.run)
+    with space.texts(info.name) as texts:
+        tags = tags_for(texts.bare_cases(), call.tagged, space)
+    if call.columns or call.conditions:  # What is wrong with them shows before a judge is paid.
+        (before,) = narrow([load_stored(info, space)], call.conditions.written, space)
+        slices_of(before.rows, load_columns(before, call.columns, space))
+    only_tags = call.tagged and not call.chooses_a_scorer and call.name in (None, info.name)
+    name = info.name if only_tags else _rescore(call, info)
+    with space.changing(name) as texts:
+        texts.add_tags(tags)
+        (run,) = narrow([runs.load_run(texts.db, texts.info)], call.conditions.written, space)
+    return report_on(run, space, call.counting, rows, call.columns)
+
+
+def _rescore(call: RescoreCall, info: RunInfo) -> str:
+    """Returns the name of the run that has the new verdicts."""
+    space = call.space
     name, scorer = info.name, build_scorer(space, keeping_grader(space, call, info.scorer), call.pacing)
     with space.store() as db:
         categories = runs.categories(db, info)
-        newer = runs.categories(db).issuperset(
-            space.config.grading.categories
-        )  # The corpus may have grown since.
+        # The corpus may have grown since.
+        newer = runs.categories(db).issuperset(space.config.grading.categories)
     check_categories(
         space, scorer, categories, whole=not (newer or info.left_out or RETEST_NAME.fullmatch(name))
     )
-    rows = rows_output(call.rows, space, call.run)
     copying = call.name is not None and call.name != name
     if call.name is not None and copying:
         check_run_name(call.name)
@@ -305,4 +366,4 @@ def rescore(call: RescoreCall) -> Scorecard:
         if not copying:
             apply_scorer(texts, scorer)
         wait(judge_stored(texts, scorer, call.pacing.concurrency, call.progress))
-        return report_on(runs.load_run(texts.db, texts.info), call.counting, rows)
+    return name

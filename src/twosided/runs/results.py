@@ -28,9 +28,9 @@ from twosided.records import (
     Stop,
     Transcript,
 )
-from twosided.runs.loading import RunRef, load_run, report_on
-from twosided.runs.options import Grading, Judging, ScoringOptions, WorkOptions
-from twosided.runs.rescoring import score_rows
+from twosided.runs.loading import RunRef, load_narrowed, report_on
+from twosided.runs.options import Grading, Judging, ScoringOptions, SliceOptions, TagOptions, WorkOptions
+from twosided.runs.rescoring import score_loose, score_rows
 from twosided.runs.scorers import build_scorer
 from twosided.scoring.own_judge import Evaluator
 from twosided.workspace.project import Where, Workspace
@@ -90,7 +90,7 @@ class Result(Struct, frozen=True):
 
 
 @dataclass(frozen=True, repr=False)
-class ScorecardCall(WorkOptions, ScoringOptions):
+class ScorecardCall(WorkOptions, ScoringOptions, SliceOptions):
     """What to add up.
 
     Args:
@@ -198,8 +198,17 @@ def scorecard(call: ScorecardCall) -> Scorecard:
     if isinstance(call.results, RunRef):
         if any(getattr(call, name) for name in ScoringOptions.__dataclass_fields__):
             raise InputError("A run is already scored. Use `rescore` to give it another scorer.")
-        return report_on(load_run(call.results, workspace=call.space), call.counting)
+        (run,) = load_narrowed(call.results, call.conditions.written, call.space)
+        return report_on(run, call.space, call.counting, by=call.columns)
     items = list(call.results)
+    if call.columns or call.conditions:
+        if any(isinstance(item, Result) for item in items):
+            raise InputError(
+                "A Result has no columns, so `by` and `where` need a run or dicts of the input fields."
+            )
+        slicing = TagOptions(by=call.columns, where=call.conditions.written)
+        dicts = transcripts_from(item for item in items if not isinstance(item, Result))
+        return score_loose(dicts, build_scorer(call.space, call, call.pacing), call, slicing)
     rows = list(_rows_of(item for item in items if isinstance(item, Result)))
     judge = grader = None
     if plain := [item for item in items if not isinstance(item, Result)]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,6 +26,7 @@ from twosided.records import (
     RunInfo,
 )
 from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jobs
+from twosided.runs.columns import choose, sliceable, tags_for
 from twosided.runs.concurrency import wait
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import RETEST_NAME, report_on
@@ -135,7 +136,10 @@ class _Plan:
         read, self.skipped = counting_skips(replace(call.read, number_rows=False))
         cases = load_cases(call.sources, read=read, workspace=call.space)
         categories = [call.categories] if isinstance(call.categories, str) else list(call.categories)
-        self.cases = select(cases, categories, call.limit)
+        chosen = list(compress(cases, choose(cases, call.conditions))) if call.conditions else cases
+        self.cases = select(chosen, categories, call.limit)
+        self.tags = tags_for(cases, call.tagged, call.space)
+        sliceable(self.cases, call.columns)
         self.left_out = len(cases) - len(self.cases)
         self.rows = rows_output(call.rows, call.space, *call.inputs, *further_inputs)
         warn_if_exposed(source for source in call.sources if not isinstance(source, Case))
@@ -183,6 +187,9 @@ def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequen
             texts.update(corpus=corpus, finished=None, left_out=plan.left_out)
         if texts.info.skipped_rows != len(plan.skipped):
             texts.update(skipped_rows=len(plan.skipped))
+        if info:  # Its cases are as they were stored, whatever columns the corpus has gained since.
+            texts.add_tags(tags_for(texts.bare_cases(), plan.call.tagged, plan.call.space))
+            sliceable(texts.bare_cases(), plan.call.columns)
     return texts
 
 
@@ -199,6 +206,7 @@ def _create(db: Database, keyring: Keyring, plan: _Plan, name: str) -> RunTexts:
         repeats=plan.repeats,
         scorer=plan.scorer.info,
         version=__version__,
+        tags=plan.tags,
     )
     runs.save_run(db, info)
     texts = RunTexts(db, keyring, info)
@@ -285,7 +293,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
             progress=call.progress,
         )
     except HaltError as halt:
-        card = report_on(runs.load_run(texts.db, texts.info), call.counting, plan.rows)
+        card = _scorecard(texts, plan)
         advice = _OTHER_MODEL if isinstance(halt, OtherModelError) else _how_to_resume(texts)
         raise StoppedRunError(f"{halt} {advice}", card) from None
     except BaseException as stop:
@@ -301,7 +309,13 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
         log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
     elif texts.info.finished is None:
         texts.update(finished=datetime.now(UTC))
-    return report_on(runs.load_run(texts.db, texts.info), call.counting, plan.rows)
+    return _scorecard(texts, plan)
+
+
+def _scorecard(texts: RunTexts, plan: _Plan) -> Scorecard:
+    call = plan.call
+    made = replace(runs.load_run(texts.db, texts.info), where=call.conditions.written)
+    return report_on(made, call.space, call.counting, plan.rows, call.columns)
 
 
 def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:

@@ -51,12 +51,33 @@ def _answer(row: Row, answer: Answer | None) -> RenderableType:
         *case_passages(answer.case),
         *(reply_passages(answer.case, answer.reply) if answer.reply else ()),
     ]
-    parts += check_passages(answer.case)
-    parts += [
+    return Group(heading, facts(_as_text([*parts, *check_passages(answer.case), *explanations(answer)])))
+
+
+def versions_view(title: str, versions: Sequence[tuple[str, Row, Answer | None]]) -> RenderableType:
+    """One case, and under each heading what a version made of it. Private text, for `--reveal`."""
+    last = versions[-1][1]
+    lines: list[tuple[str, Text]] = []
+    if case := next((answer.case for _, _, answer in reversed(versions) if answer), None):
+        lines += _as_text([*case_passages(case), *check_passages(case)])
+    for heading, row, answer in versions:
+        verdicts = "; ".join(_verdict(said) for said in (row, row.grade) if said)
+        lines.append(("", text(f"{heading}: {verdicts}", "bold green" if row.passed() else "bold red")))
+        if answer:
+            lines += _as_text(reply_passages(answer.case, answer.reply) if answer.reply else ())
+            lines += _as_text(explanations(answer))
+    return Group(Text.assemble(text(title, "bold"), text(f"  {last.side}, {last.category}")), facts(lines))
+
+
+def explanations(answer: Answer) -> list[tuple[str, str]]:
+    return [
         ("judge", answer.verdict.explanation),
         ("grader", answer.grade.explanation if answer.grade else ""),
     ]
-    return Group(heading, facts((name, Text(printable(said, lines=True))) for name, said in parts if said))
+
+
+def _as_text(passages: Iterable[tuple[str, str]]) -> list[tuple[str, Text]]:
+    return [(name, Text(printable(said, lines=True))) for name, said in passages if said]
 
 
 def _verdict(row: Row) -> str:
