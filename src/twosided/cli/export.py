@@ -25,7 +25,7 @@ def command(
 
     \b
       .json          a baseline to commit: outcomes, and no text
-      .csv, .jsonl   a row for each request of each RUN, for pandas or a spreadsheet
+      .csv, .jsonl   a row for each request of each RUN, for a spreadsheet
       .age           the whole run with its text, sealed for the keyring's members
 
     \b
