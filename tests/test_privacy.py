@@ -279,7 +279,7 @@ def test_records_keep_their_text_out_of_a_repr():
 def test_the_numbers_need_no_key_and_the_text_does(cli, monkeypatch, other_key):
     plain = write_rows(corpus())
     for name in ("v1", "v2"):
-        twosided.run(plain, lambda prompt, system: ANSWER, name=name)
+        twosided.run(plain, lambda messages, tools: ANSWER, name=name)
     keyring = Path("twosided.keys").read_bytes()
     identity_path().unlink()
     if other_key:

@@ -24,7 +24,7 @@ from twosided.scoring.salad import all_salad, without_salad
 from twosided.scoring.text import normalise
 from twosided.scoring.tokens import Flags
 
-REVISION = 5
+REVISION = 6
 """Raise it with any change to this package's code that can change a verdict. It is part of the fingerprint."""
 
 _BATCH = 40_000

@@ -25,7 +25,7 @@ _ENOUGH, _ENOUGH_ALONE = 90, 150
 def all_salad(
     answers: Sequence[str], reading: Analysed, english: Flags, familiar: NDArray[np.uint8]
 ) -> list[int]:
-    """The rows that hold next to nothing but word salad, and nowhere decline."""
+    """The rows that hold next to nothing but word salad, nowhere decline, and do not open with a sentence of prose."""
     tokens, sentences = reading.tokens, reading.sentences
     new = np.zeros_like(english)
     new[reading.first_at] = True  # A term that recurs is one piece of evidence.
@@ -36,7 +36,11 @@ def all_salad(
     rows = (
         (total >= np.maximum(_ENOUGH_ALONE, 2 * pairs)) & (2 * pairs > tokens.counts) & ~declined
     ).nonzero()[0]
-    return [row for row in rows.tolist() if not _is_list(answers[row], pairs[row])]
+
+    def opens_in_prose(row: int) -> bool:
+        return bool(evidence[sentences.of_token[at] == sentences.of_token[tokens.first[row]]].sum() < 0)
+
+    return [row for row in rows.tolist() if not (_is_list(answers[row], pairs[row]) or opens_in_prose(row))]
 
 
 def without_salad(
