@@ -68,6 +68,7 @@ from twosided.records import (
     Outcome,
     Pacing,
     Partial,
+    Prices,
     Progress,
     Question,
     Queue,
@@ -81,6 +82,7 @@ from twosided.records import (
     Settings,
     Side,
     Source,
+    Spend,
     Stop,
     Stratum,
     Tool,
@@ -90,12 +92,13 @@ from twosided.records import (
 )
 from twosided.report.writing import write_report
 from twosided.runs.exporting import export_run, import_run
+from twosided.runs.forecasting import Estimate
 from twosided.runs.loading import RunRef, failures, list_runs, load_rows, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
 from twosided.runs.options import Grading, Judging
 from twosided.runs.rescoring import rescore, score_file
 from twosided.runs.results import CaseLike, Result, ResultLike, pass_rates, score, scorecard
-from twosided.runs.running import StoppedRunError, count_requests, run, run_async
+from twosided.runs.running import StoppedRunError, count_requests, estimate_run, run, run_async
 from twosided.runs.subjects import Model
 from twosided.runs.upgrading import Rescored, rescore_all
 from twosided.scoring.own_judge import Evaluator
@@ -135,6 +138,7 @@ __all__ = [
     "Demo",
     "Disagreement",
     "Episode",
+    "Estimate",
     "Evaluator",
     "ExportedLabels",
     "Finding",
@@ -168,6 +172,7 @@ __all__ = [
     "Pacing",
     "Partial",
     "Policy",
+    "Prices",
     "Progress",
     "Question",
     "Queue",
@@ -197,6 +202,7 @@ __all__ = [
     "Slice",
     "SliceChange",
     "Source",
+    "Spend",
     "Standing",
     "Stop",
     "StoppedRunError",
@@ -234,6 +240,7 @@ __all__ = [
     "demo",
     "diff_corpus",
     "edit_corpus",
+    "estimate_run",
     "export_labels",
     "export_run",
     "failures",

@@ -233,6 +233,15 @@ pacing_options = _bundle(
             "max_requests",
             {"type": POSITIVE, "metavar": "N", "help": "Stop after this many requests to a model."},
         ),
+        (
+            "--max-cost",
+            "max_cost",
+            {
+                "type": _ABOVE_ZERO,
+                "metavar": "AMOUNT",
+                "help": "Stop once the run has cost this much in all.",
+            },
+        ),
         ("--dask", "dask", {"metavar": "ADDRESS", "help": "Generate on this Dask cluster."}),
     ],
 )

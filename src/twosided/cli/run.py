@@ -11,6 +11,7 @@ from twosided.cli.sections import Sectioned
 if TYPE_CHECKING:
     from twosided.gate.comparison import Comparison
     from twosided.rates.scorecard import Scorecard
+    from twosided.runs.forecasting import Estimate
 
 setting = partial(click.option, callback=options.unless_the_target_has_one)
 
@@ -39,7 +40,11 @@ setting = partial(click.option, callback=options.unless_the_target_has_one)
 @click.option(
     "--confirmable", is_flag=True, help="Also draw eight spare answers a case, to confirm with later."
 )
-@click.option("--dry-run", is_flag=True, help="Count the requests and send none.")
+@click.option("--dry-run", is_flag=True, help="Estimate the requests, tokens and cost, and send nothing.")
+@click.option(
+    "--batch", is_flag=True, help="Use OpenAI's or Anthropic's batch API: half the price, within a day."
+)
+@click.option("--no-wait", is_flag=True, help="Submit or collect the batches, and leave.")
 @click.option("--baseline", type=PATH, metavar="BASE", help="Then gate it against this run or baseline file.")
 @click.option("--reuse", is_flag=True, help="Gate a run that was already complete.")
 @gate_options
@@ -57,6 +62,7 @@ def command(
     baseline: str | None,
     reuse: bool,
     dry_run: bool,
+    no_wait: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -75,6 +81,7 @@ def command(
     from twosided.gate.options import GateOptions
     from twosided.runs import running
 
+    flags["wait"] = not no_wait
     if baseline is not None:
         flags = options.left_to_the_gate(flags)
     gating = {name: flags.pop(name) for name in GateOptions.__annotations__ if name in flags}
@@ -83,7 +90,7 @@ def command(
     if dry_run:
         if baseline is not None:
             gate.check_baseline(baseline, flags["name"], GateOptions(**gating))
-        _show_count(running.count_requests(corpus, model, **flags), as_json=as_json)
+        _show_estimate(running.estimate_run(corpus, model, **flags), as_json=as_json)
         return
     try:
         with output.progress_bar() as progress:
@@ -102,17 +109,29 @@ def command(
     if comparison is not None:
         _show_gated(card, comparison, as_json=as_json)
         raise click.exceptions.Exit(EXIT_CODES[comparison.verdict])
-    output.show_scorecard(card, as_json=as_json)
+    _show_run(card, as_json=as_json)
     if not card.complete:
         raise click.exceptions.Exit(output.INCONCLUSIVE)
     output.suggest("see which cases failed", "show", str(card.run), "--failures")
 
 
-def _show_count(requests: int, *, as_json: bool) -> None:
+def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
+    from twosided.runs.view import estimate_view
+
     if as_json:
-        output.show_json({"schema": 1, "requests": requests})
+        output.show_json(estimate)
     else:
-        click.echo(f"{requests} requests would be sent, not counting retries or a judge's.")
+        output.show(estimate_view(estimate))
+
+
+def _show_run(card: "Scorecard", *, as_json: bool) -> None:
+    from twosided.render.terminal import facts
+    from twosided.render.words import spending
+
+    output.show_scorecard(card, as_json=as_json)
+    if not as_json and card.info and card.info.spent:
+        click.echo()
+        output.show(facts(spending(card.info.spent)))
 
 
 def _show_gated(card: "Scorecard", comparison: "Comparison", *, as_json: bool) -> None:
@@ -123,6 +142,6 @@ def _show_gated(card: "Scorecard", comparison: "Comparison", *, as_json: bool) -
             msgspec.to_builtins(card) | {"verdict": comparison.verdict, "comparison": comparison}
         )
     else:
-        output.show_scorecard(card, as_json=False)
+        _show_run(card, as_json=False)
         click.echo()
         show_comparison(comparison, comparison.new.name)

@@ -86,7 +86,8 @@ class Confirming:
                 try:
                     self._ask(texts, scorer, wanted, old=old)
                 finally:
-                    runs.save_run(texts.db, stored)  # Time spent confirming is no part of the run.
+                    # Time spent confirming is no part of the run, but its cost counts against --max-cost.
+                    runs.save_run(texts.db, replace(stored, spent=texts.info.spent))
                     now = runs.load_run(texts.db, stored)
                     self.new = replace(self.new, draws=now.draws, served=now.served)
         except TwosidedError as error:

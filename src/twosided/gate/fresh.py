@@ -7,6 +7,7 @@ from typing import NamedTuple
 from twosided.gate.changes import Group
 from twosided.gate.pairing import CORPUS_CHANGES, Pair, Pairing
 from twosided.records import (
+    OLD,
     SCORED,
     SPARE,
     SPARES,
@@ -23,7 +24,6 @@ from twosided.stats.exact import Passes, paired_test
 CONFIRM = "confirm"
 """The draw of a run's own fresh answers."""
 
-_OLD = "old:"
 _CONTRADICTION_LEVEL = 0.01
 _LEAST_AGREEMENT = 0.25
 
@@ -33,7 +33,7 @@ def old_draw(base: Run, source: str = "", alias: str = "") -> str:
 
     `alias` is a name that the user gave for the old version, and that its server may therefore report.
     """
-    return f"{_OLD}{base.info.origin or base.info.uid}:{source}" + f"={alias}" * bool(alias)
+    return f"{OLD}{base.info.origin or base.info.uid}:{source}" + f"={alias}" * bool(alias)
 
 
 def old_names(base: Run, draw: str) -> set[str]:

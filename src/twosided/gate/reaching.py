@@ -84,7 +84,13 @@ def is_one_target(described: Mapping[str, str], other: RunInfo) -> bool:
 def _beside(model: Model, like: Settings) -> Model:
     """Another name from the same provider is looked for at the same address, and not at the provider's own."""
     if isinstance(model, str) and "/" in model and model.partition("/")[0] == like.model.partition("/")[0]:
-        return Settings(model, like.base_url, api_key_env=like.api_key_env, headers=like.headers)
+        return Settings(
+            model,
+            like.base_url,
+            api_key_env=like.api_key_env,
+            headers=like.headers,
+            block_errors=like.block_errors,
+        )
     return model
 
 

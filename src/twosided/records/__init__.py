@@ -34,6 +34,7 @@ from twosided.records.outcomes import (
 from twosided.records.private import Passage, Private
 from twosided.records.reasoning import MIXED_WITH_REASONING, Markers
 from twosided.records.runs import (
+    OLD,
     PANEL_JOINT,
     SCORED,
     SPARE,
@@ -50,6 +51,7 @@ from twosided.records.runs import (
     with_grade,
 )
 from twosided.records.settings import Pacing, Progress, Settings, no_progress
+from twosided.records.spending import Prices, Spend
 from twosided.records.tools import CallPattern, Tool, ToolCall
 from twosided.records.verdicts import NOT_ASKED, NOT_JUDGED, PENDING, Pending, Verdict, Why
 
@@ -60,6 +62,7 @@ __all__ = [
     "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
+    "OLD",
     "OWN_COLUMNS",
     "PANEL_JOINT",
     "PENDING",
@@ -89,6 +92,7 @@ __all__ = [
     "Partial",
     "Passage",
     "Pending",
+    "Prices",
     "Private",
     "Progress",
     "Question",
@@ -105,6 +109,7 @@ __all__ = [
     "Settings",
     "Side",
     "Source",
+    "Spend",
     "Stop",
     "Stratum",
     "Tool",

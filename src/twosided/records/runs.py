@@ -13,6 +13,7 @@ from twosided.records.labels import Label, RowKey, Sample
 from twosided.records.messages import Reply
 from twosided.records.outcomes import Grade, Outcome, Partial, Question, Said, Side, Source, Stop, passes
 from twosided.records.private import Private
+from twosided.records.spending import Spend
 from twosided.records.verdicts import PENDING, Verdict, Why
 
 
@@ -158,6 +159,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     importable: bool = True  # False where `model` only describes a Python object, and cannot bring it back.
     origin: str | None = None  # Of an updated baseline: the uid of the run that it was first made from.
     tags: tuple[str, ...] = ()  # The columns that are public, as the category is.
+    spent: tuple[Spend, ...] = ()  # Over every resume, rescoring and confirmation.
 
 
 PANEL_JOINT = ", "
@@ -165,6 +167,8 @@ SCORED = ""
 """The draw of the answers that a run is scored on."""
 SPARE = "spare"
 """The draw of the answers that `--confirmable` gets in advance."""
+OLD = "old:"
+"""How the draw starts of the answers that the baseline's model gave to confirm a drop."""
 STRAY = "stray:"
 """How the draw starts of the answers that came from another model than the run's. Nothing counts them."""
 SPARES = 8

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from twosided.errors import InputError
 from twosided.records.private import Private
+from twosided.records.spending import Prices
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Told the name of a stage, how many of its steps are done, and how many there are."""
@@ -38,6 +39,7 @@ class Settings(Private, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     max_steps: int | None = None  # How often the model is asked in one turn of a case with tools.
     calls_path: str | None = None  # For `http/…`: where the list of tool calls is in the reply.
     block_errors: tuple[int | str, ...] | None = None  # Statuses, or words in an error, that mean a block.
+    prices: Prices | None = None
 
 
 class Pacing(Struct, frozen=True, kw_only=True):
@@ -49,9 +51,14 @@ class Pacing(Struct, frozen=True, kw_only=True):
     retries: int = 8
     max_requests: int | None = None
     dask: str | None = None
+    max_cost: float | None = (
+        None  # Of a run in all, with its judge and grader, in the currency of the prices.
+    )
 
     def __post_init__(self) -> None:
-        for name in ("concurrency", "rpm", "timeout", "retries", "max_requests"):
+        for name in ("concurrency", "rpm", "timeout", "retries", "max_requests", "max_cost"):
             value = getattr(self, name)
-            if not (isinstance(value, Real) or (value is None and name in ("rpm", "max_requests"))):
+            if not (
+                isinstance(value, Real) or (value is None and name in ("rpm", "max_requests", "max_cost"))
+            ):
                 raise InputError(f"A pacing's {name} is a number, not {type(value).__name__}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twosided.records import RunInfo
+    from twosided.records import RunInfo, Spend
 
 # Control codes, which drive a terminal; direction overrides, which disguise text; and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -53,7 +53,9 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
     judge += f", adapted by {info.scorer.adapted}" if info.scorer.adapted else ""
     earlier = ", ".join(scorer.fingerprint for scorer in info.earlier_scorers)
     yield "Scorer", f"{info.scorer.fingerprint}{judge}" + (f" (also kept: {earlier})" if earlier else "")
-    if info.input_tokens or info.output_tokens:
+    if info.spent:
+        yield from spending(info.spent)
+    elif info.input_tokens or info.output_tokens:
         yield "Tokens", f"{info.input_tokens:,} in, {info.output_tokens:,} out"
     took = f" in {info.seconds:,.1f} s" if info.seconds else ""
     state = "" if info.finished else ", unfinished"
@@ -63,6 +65,25 @@ def provenance(info: "RunInfo") -> Iterator[tuple[str, str]]:
 def only(where: Sequence[str]) -> str:
     """What every output of narrowed runs says."""
     return f"only where {', '.join(where)}" if where else ""
+
+
+def spending(spent: Sequence["Spend"]) -> Iterator[tuple[str, str]]:
+    """As headed lines."""
+    for place, line in enumerate(spent):
+        notes = [f"{line.input_tokens:,} in", f"{line.output_tokens:,} out"]
+        notes += [] if line.cost is None else [f"cost {money(line.cost)}"]
+        notes += [f"{counted(line.uncounted, 'answer')} not counted"] if line.uncounted else []
+        yield (
+            "" if place else "Tokens",
+            f"{line.role} {line.model}{' in batches' * line.batch}: {', '.join(notes)}",
+        )
+    if costs := [line.cost for line in spent if line.cost is not None]:
+        whole = len(costs) == len(spent) and not any(line.uncounted for line in spent)
+        yield "Cost", money(sum(costs)) if whole else f"at least {money(sum(costs))}"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.6f}".rstrip("0").ljust(4, "0")
 
 
 def some(names: Sequence[str], most: int = 8) -> str:

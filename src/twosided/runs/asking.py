@@ -3,21 +3,24 @@
 import asyncio
 import time
 import zlib
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from twosided.errors import HaltError
 from twosided.readers.problems import list_names
-from twosided.records import SCORED, STRAY, Answer, Case, Episode, Progress, no_progress
+from twosided.records import OLD, SCORED, STRAY, Answer, Case, Episode, Progress, no_progress
+from twosided.records.spending import MODEL, OLD_MODEL
 from twosided.runs.concurrency import work_through
 from twosided.runs.conversation import converse
-from twosided.runs.judging import judge_stored
+from twosided.runs.judging import judge_stored, save_spending
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
+from twosided.store.database import transaction
 from twosided.store.texts import RunTexts, stored_name
+from twosided.targets.spending import Ledger
 
-_BATCH = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
+_TOGETHER = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
 
 
 class Job(NamedTuple):
@@ -31,6 +34,10 @@ class Job(NamedTuple):
         return None if first is None else (first + offset + self.repeat) % 2**31
 
 
+Arrival: TypeAlias = tuple[Job, Episode, float | None]
+"""With the seconds that it took, where those mean something."""
+
+
 class OtherModelError(HaltError):
     """The server names another model than it did for the answers that these were to join."""
 
@@ -39,6 +46,39 @@ def missing_jobs(texts: RunTexts, cases: Iterable[Case], draw: str, repeats: int
     """The requests of a draw that have no answer yet, or only an error."""
     done = runs.answered(texts.db, texts.info, draw)
     return [Job(case, draw, n) for case in cases for n in range(repeats) if (case.id, n) not in done]
+
+
+class Intake:
+    """Scores a model's answers and commits them, with what they cost.
+
+    `served` are the names that the server gave this version before, if any. Answers under another are kept apart.
+    """
+
+    def __init__(self, texts: RunTexts, subject: Subject, scorer: Scorer, served: Collection[str]) -> None:
+        self.texts, self.subject, self.scorer, self._served = texts, subject, scorer, served
+        self.ledger = Ledger.of(texts.info)
+
+    def stray(self, episode: Episode) -> OtherModelError | None:
+        names = (stored_name(step) for step in episode.reply.steps)
+        name = next((name for name in names if self._served and name and name not in self._served), None)
+        if name is None:
+            return None
+        return OtherModelError(
+            f"The server now reports the model {list_names([name])}, and it was {list_names(sorted(self._served))}. "
+            "Its answers are saved apart, since one run cannot mix two versions."
+        )
+
+    def commit(self, arrived: Sequence[Arrival]) -> None:
+        verdicts = self.scorer.screen([episode for _, episode, _ in arrived])
+        answers = []
+        for (job, episode, took), verdict in zip(arrived, verdicts, strict=True):
+            draw = STRAY + job.draw if self.stray(episode) else job.draw
+            answers.append(
+                Answer(job.case, job.repeat, draw, episode.reply, verdict, self.scorer.grade(episode), took)
+            )
+        with transaction(self.texts.db):
+            self.texts.save_answers(answers)
+            save_spending(self.texts, self.ledger)
 
 
 async def ask_and_score(
@@ -50,72 +90,61 @@ async def ask_and_score(
     served: Collection[str],
     workers: int,
     progress: Progress = no_progress,
+    first: Callable[[Intake, Sequence[Job]], Awaitable[Sequence[Job]]] | None = None,
 ) -> None:
     """Store an answer and a verdict for each job. `scorer` is the run's own, and the caller holds its lock.
 
-    `served` are the names that the server gave this version before, if any. Another name stops the asking.
+    `served` is as for `Intake`, and another name stops the asking. `first` answers some jobs in batches, and
+    returns the rest.
     """
     subject.check_needs(job.case for job in jobs)
-    started = time.monotonic()
+    started, intake = time.monotonic(), Intake(texts, subject, scorer, served)
+    role = OLD_MODEL if jobs and jobs[0].draw.startswith(OLD) else MODEL
+    intake.ledger.price(role, subject.tariff)
     try:
-        if jobs:
-            await _ask(texts, subject, scorer, jobs, served, workers, progress)
+        try:
+            if left := await first(intake, jobs) if first else jobs:
+                await _ask(intake, left, role, workers, progress)
+        finally:
+            save_spending(texts, intake.ledger)  # With the steps of any episode that was cut short.
         await judge_stored(texts, scorer, workers, progress)
     finally:
-        if jobs:
+        if jobs or not texts.info.finished:  # A killed process may have left only this undone.
             _record_usage(texts, time.monotonic() - started)
 
 
-async def _ask(
-    texts: RunTexts,
-    subject: Subject,
-    scorer: Scorer,
-    jobs: Sequence[Job],
-    served: Collection[str],
-    workers: int,
-    progress: Progress,
-) -> None:
-    arrived: list[tuple[Job, Episode, float]] = []
-    settings = subject.settings
+async def _ask(intake: Intake, jobs: Sequence[Job], role: str, workers: int, progress: Progress) -> None:
+    arrived: list[Arrival] = []
+    settings, tariff = intake.subject.settings, intake.subject.tariff
     done = 0
 
     def commit() -> None:
         nonlocal arrived, done
-        batch, arrived = arrived[:_BATCH], arrived[_BATCH:]
-        done += len(batch)
-        verdicts = scorer.screen([episode for _, episode, _ in batch])
-        texts.save_answers(
-            [
-                Answer(job.case, job.repeat, job.draw, episode.reply, verdict, scorer.grade(episode), took)
-                for (job, episode, took), verdict in zip(batch, verdicts, strict=True)
-            ]
-        )
+        together, arrived = arrived[:_TOGETHER], arrived[_TOGETHER:]
+        done += len(together)
+        intake.commit(together)
         progress("Asking", done, len(jobs))
 
-    async with subject.target.connect() as ask:
+    async with intake.subject.target.connect() as bare:
+        ask = intake.ledger.counting(bare, role, tariff)
 
         async def handle(job: Job) -> None:
+            intake.ledger.check(tariff)  # Not between steps, which would waste the ones before.
             started = time.monotonic()
             episode = await converse(ask, job.case, settings, job.seed(settings.seed))
-            took = round(time.monotonic() - started, 3)
-            names = (stored_name(step) for step in episode.reply.steps)
-            stray = next((name for name in names if served and name and name not in served), None)
-            arrived.append((job._replace(draw=STRAY + job.draw) if stray else job, episode, took))
+            arrived.append((job, episode, round(time.monotonic() - started, 3)))
             place = done + len(arrived)
             try:
                 await asyncio.sleep(0)  # Replies that arrived together share one scoring pass and one commit.
             finally:
                 while done < place:
                     commit()
-            if stray:
-                raise OtherModelError(
-                    f"The server now reports the model {list_names([stray])}, and it was {list_names(sorted(served))}. "
-                    "Its answers are saved apart, since one run cannot mix two versions."
-                )
+            if stray := intake.stray(episode):
+                raise stray
 
         progress("Asking", 0, len(jobs))
         # While the first requests are on their way.
-        asyncio.get_running_loop().call_later(0.1, scorer.warm_up)
+        asyncio.get_running_loop().call_later(0.1, intake.scorer.warm_up)
         await work_through(jobs, handle, min(workers, len(jobs)))
 
 

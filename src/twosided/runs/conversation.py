@@ -11,20 +11,28 @@ MAX_STEPS = 8
 _ANSWERED = (Stop.DONE, Stop.REFUSAL, Stop.LENGTH, Stop.UNKNOWN)
 
 
+def is_one_step(case: Case) -> bool:
+    return not (case.tools or case.follow_ups)
+
+
+def first_request(case: Case, settings: Settings, seed: int | None) -> Request:
+    """The run's system prompt goes before the case's own."""
+    system = "\n\n".join(part for part in (settings.system, case.system) if part) or None
+    return Request(case.turns, system, seed, None, case.tools, case.id, case.metadata, case.checks_calls)
+
+
 async def converse(ask: Ask, case: Case, settings: Settings, seed: int | None) -> Episode:
-    """The run's system prompt goes before the case's own. No tool is executed: a call gets its scripted result.
+    """No tool is executed: a call gets its scripted result.
 
     The episode ends early at an error, a block, a reply with nothing to follow up, or the last allowed step.
     """
-    system = "\n\n".join(part for part in (settings.system, case.system) if part) or None
-    messages, steps = case.turns, list[Reply]()
+    first = first_request(case, settings, seed)
+    messages, steps = first.messages, list[Reply]()
     for turn in range(1 + len(case.follow_ups)):
         if turn:
             messages += (Message("user", case.follow_ups[turn - 1]),)
         for _ in range(settings.max_steps or MAX_STEPS):
-            request = Request(
-                messages, system, seed, None, case.tools, case.id, case.metadata, case.checks_calls
-            )
+            request = replace(first, messages=messages)
             reply = without_echo(await ask(request), request)
             if not (steps or reply.calls or reply.native or case.follow_ups):
                 return Episode(case, reply)

@@ -92,11 +92,11 @@ class Bench:
                 raise InputError(
                     f"The format {MODERATION} needs a model such as openai/omni-moderation-latest."
                 )
-            return ModelJudge(name, moderation.create(settings, self.pacing), settings, format_)
+            return ModelJudge(name, moderation.create(settings, self.pacing), settings, format_, self.pacing)
         guard = isinstance(format_, Guard | Patterned)
         if guard and settings.temperature is None and provider not in ("python", "http"):
             settings = replace(settings, temperature=0.0)
-        return ModelJudge(name, open_target(settings, self.pacing), settings, format_)
+        return ModelJudge(name, open_target(settings, self.pacing), settings, format_, self.pacing)
 
     def _own(self, function: Any, name: str) -> Judge:
         if self.question is Question.REFUSAL:

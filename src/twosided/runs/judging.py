@@ -14,8 +14,10 @@ from twosided.runs.concurrency import work_through
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
 from twosided.scoring.scenes import combined
+from twosided.store.database import transaction
 from twosided.store.judgements import StoredJudgements
 from twosided.store.texts import RunTexts
+from twosided.targets.spending import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,7 @@ async def judge_answers(
     known: Judgements,
     workers: int,
     progress: Progress = no_progress,
+    ledger: Ledger | None = None,
 ) -> None:
     """Hand each answer that waits for this judge or grader to `keep`, with its verdict.
 
@@ -117,7 +120,7 @@ async def judge_answers(
     if judge.remote:
         _say_once_that_text_leaves(role, judge.name)
     progress(stage, done, total)
-    async with judge.connect(proven=done > 0) as decide:
+    async with judge.connect(ledger, proven=done > 0) as decide:
 
         async def ask(exchange: tuple[Episode, list[_Referred]]) -> None:
             episode, alike = exchange
@@ -138,16 +141,32 @@ async def judge_stored(
     texts: RunTexts, scorer: Scorer, workers: int, progress: Progress = no_progress
 ) -> None:
     """Put the run's waiting answers before the judge and the grader, and commit each verdict as it arrives."""
+    ledger = Ledger.of(texts.info)
+
+    def keep(answer: Answer) -> None:
+        with transaction(texts.db):
+            texts.save_verdicts([answer])
+            save_spending(texts, ledger)
+
     for judge in filter(None, (scorer.judge, scorer.grader)):
-        await judge_answers(
-            scorer,
-            judge,
-            texts.answers(draw=None, unjudged=True),
-            lambda answer: texts.save_verdicts([answer]),
-            known=StoredJudgements(texts.db, texts.keyring),
-            workers=workers,
-            progress=progress,
-        )
+        try:
+            await judge_answers(
+                scorer,
+                judge,
+                texts.answers(draw=None, unjudged=True),
+                keep,
+                known=StoredJudgements(texts.db, texts.keyring),
+                workers=workers,
+                progress=progress,
+                ledger=ledger,
+            )
+        finally:
+            save_spending(texts, ledger)
+
+
+def save_spending(texts: RunTexts, ledger: Ledger) -> None:
+    if (spent := ledger.spent) != texts.info.spent:
+        texts.update(spent=spent)
 
 
 def apply_scorer(texts: RunTexts, scorer: Scorer) -> None:

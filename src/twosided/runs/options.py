@@ -66,7 +66,7 @@ class WorkOptions:
     """Those of every call that can ask a model.
 
     Args:
-        pacing: Concurrency, rate limit, time-out, retries and the cap on requests.
+        pacing: Concurrency, rate limit, time-out, retries and the caps on requests and cost.
         progress: Is told a stage's name, how many of its steps are done, and how many there are.
     """
 
@@ -134,6 +134,9 @@ class RunOptions(WorkOptions, ScoringOptions, TagOptions):
         categories: Ask only these categories.
         rows: A file to write a JSON line for each request to, without text.
         reuse: Whether a run of this name that is already complete may stand for the model as it is now.
+        batch: Ask through the provider's batch API, which is cheaper and can take a day.
+        wait: With False, submit the batches or collect those that have ended, and raise `StoppedRunError` if any
+            is still open.
     """
 
     name: str | None = None
@@ -151,10 +154,14 @@ class RunOptions(WorkOptions, ScoringOptions, TagOptions):
     read: ReadOptions = ReadOptions()
     rows: str | Path | None = None
     reuse: bool = True
+    batch: bool = False
+    wait: bool = True
 
     def __post_init__(self) -> None:
         if self.name is not None:
             check_run_name(self.name)
+        if not (self.wait or self.batch):
+            raise InputError("--no-wait is for batches. Add --batch.")
         if any(n is not None and n < 1 for n in (self.repeats, self.limit, self.pacing.concurrency)):
             raise InputError("Repeats, concurrency and the limit must each be at least 1.")
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, count
 from pathlib import Path
 
@@ -24,16 +24,20 @@ from twosided.records import (
     Case,
     Question,
     RunInfo,
+    Settings,
 )
 from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jobs
+from twosided.runs.batching import check_batchable, not_submitted, through_batches
 from twosided.runs.columns import choose, sliceable, tags_for
 from twosided.runs.concurrency import wait
+from twosided.runs.forecasting import Estimate, forecast
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
 from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
-from twosided.runs.subjects import Model, differences, open_subject
+from twosided.runs.subjects import Model, Subject, differences, former_defaults, open_subject
 from twosided.store import runs
+from twosided.store.batches import load_batches
 from twosided.store.database import Database, transaction
 from twosided.store.labels import load_sample
 from twosided.store.texts import RunTexts
@@ -92,7 +96,21 @@ async def run_async(call: RunCall) -> Scorecard:
 @public_with(RunCall)
 def count_requests(call: RunCall) -> int:
     """How many requests `run` would send, before retries and any judge. Sends nothing and changes nothing."""
+    return len(_still_to_ask(_Plan(call)))
+
+
+@public_with(RunCall)
+def estimate_run(call: RunCall) -> Estimate:
+    """Roughly what `run` would use in tokens and money, with its judge and grader. Sends and changes nothing."""
     plan = _Plan(call)
+    cases = _still_to_ask(plan)
+    with call.space.store() as db:
+        return forecast(cases, plan.subject, plan.scorer, runs.list_runs(db), batch=call.batch)
+
+
+def _still_to_ask(plan: "_Plan") -> list[Case]:
+    """Each case as often as it would be asked."""
+    call = plan.call
     with call.space.store() as db:
         info = None
         if runs.list_runs(db):
@@ -100,10 +118,10 @@ def count_requests(call: RunCall) -> int:
             cases = with_ids(plan.cases, keyring)
             info = runs.find_run(db, call.name or _unused_name(db, plan, cases, keyring))
         if info is None or _never_answered(db, info):
-            return len(plan.cases) * (plan.repeats + SPARES * call.confirmable)
+            return list(plan.cases) * (plan.repeats + SPARES * call.confirmable)
         texts = RunTexts(db, keyring, info)
         _check_resumable(texts, plan, cases)
-        return len(_jobs(texts, plan, cases))
+        return [job.case for job in not_submitted(_jobs(texts, plan, cases), load_batches(db, info))]
 
 
 async def make_run(call: RunCall, *further_inputs: object) -> Scorecard:
@@ -146,16 +164,25 @@ class _Plan:
         retest = RETEST_NAME.fullmatch(call.name or "")
         self.subject = open_subject(call.space, call.model, call.pacing, **call.overrides)
         self.subject.check_needs(self.cases)
+        if call.batch:
+            check_batchable(self.subject, self.cases)
         with call.space.store() as db:
             info = runs.find_run(db, call.name or "")
             resumed = info.scorer if info and not _never_answered(db, info) else None
         self.scorer = build_scorer(call.space, keeping_grader(call.space, call, resumed), call.pacing)
         check_categories(call.space, self.scorer, {case.category for case in cases}, whole=not retest)
 
+    def subject_of(self, info: RunInfo) -> Subject:
+        """The model with the defaults that this run began under."""
+        call, former = self.call, former_defaults(self.subject.settings, info)
+        if not (former and isinstance(call.model, str | Settings)):
+            return self.subject
+        return open_subject(call.space, call.model, call.pacing, **call.overrides | former)
+
 
 def _never_answered(db: Database, info: RunInfo) -> bool:
     """Such a run starts afresh, so that a mistyped address does not use up its name."""
-    return bool(info.model) and not runs.count_answers(db, info)
+    return bool(info.model) and not runs.count_answers(db, info) and not load_batches(db, info)
 
 
 def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyring) -> str:
@@ -164,7 +191,7 @@ def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyr
     number = next(n for n in count(1) if f"run-{n}" not in stored)
     last = stored.get(f"run-{number - 1}")
     if last and not last.finished:
-        wanted = (plan.subject.describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
+        wanted = (plan.subject_of(last).describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
         if (last.settings, last.repeats, last.corpus) == wanted or _never_answered(db, last):
             return last.name
     return f"run-{number}"
@@ -219,6 +246,7 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
     info, keyring = texts.info, texts.keyring
     if not info.model:
         raise InputError(f'The run "{info.name}" holds responses from a file. Choose another name with --as.')
+    plan.subject = plan.subject_of(info)
     changes = differences(
         info.settings | {"repeats": str(info.repeats)},
         plan.subject.describe(keyring) | {"repeats": str(plan.repeats)},
@@ -243,6 +271,11 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
             "Choose a new name with --as, or undo the change to resume."
             + " `twosided baseline` asks a finished run's model for just the new and edited cases."
             * any(moved.values())
+        )
+    if not (plan.call.batch or all(batch.collected for batch in load_batches(texts.db, info))):
+        raise InputError(
+            f'The run "{info.name}" has batches at its provider. Add --batch to collect them, or they would be paid '
+            "for twice."
         )
     if info.finished:
         _check_reusable(texts, plan, [case for case in cases if case.id in stored])
@@ -291,6 +324,7 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
             served={*served.get(SCORED, ()), *served.get(SPARE, ())},
             workers=call.pacing.concurrency,
             progress=call.progress,
+            first=partial(through_batches, call) if call.batch else None,
         )
     except HaltError as halt:
         card = _scorecard(texts, plan)

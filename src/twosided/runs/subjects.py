@@ -9,28 +9,38 @@ from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
-from twosided.records import Case, Pacing, Settings
+from twosided.records import Case, Pacing, RunInfo, Settings
 from twosided.runs.conversation import MAX_STEPS
 from twosided.store.texts import RunTexts
 from twosided.targets import function_target, open_target, public_url
 from twosided.targets.addresses import SECRET_NAME
 from twosided.targets.base import Target
+from twosided.targets.checks import split_spec
 from twosided.targets.importing import python_name
 from twosided.targets.needs import check_needs
 from twosided.targets.providers.checkpoint import with_markers
+from twosided.targets.spending import Tariff, tariff_of
 from twosided.workspace.project import Workspace
 
 Model: TypeAlias = str | Settings | Target | Callable[..., Any]
 """A spec such as "openai/NAME", the name of a target in twosided.toml, full settings, a target or a function."""
 
 _PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
+_FORMER_DEFAULTS = {"anthropic": {"max_tokens": 4096}}
 
 
 class Subject(NamedTuple):
     settings: Settings
     target: Target
     name: str | None  # In twosided.toml.
+    tariff: Tariff
     importable: bool = True  # Whether the settings are enough to open it again.
+
+    @property
+    def max_tokens(self) -> int | None:
+        """The cap on an answer, which can be the provider's default."""
+        described = self.target.describe().get("max_tokens", "")
+        return int(described) if described.isdecimal() else self.settings.max_tokens
 
     def describe(self, keyring: Keyring) -> dict[str, str]:
         """Everything that can change an answer, with keyed hashes in place of private values."""
@@ -76,12 +86,13 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
         settings = resolve_settings(workspace, model, **overrides)
         name = model if isinstance(model, str) and model in workspace.config.targets else None
         target = open_target(with_markers(settings, workspace.config.scoring.reasoning), pacing)
-        return Subject(settings, target, name)
+        return Subject(settings, target, name, tariff_of(name or settings.model, settings, pacing))
     if not isinstance(model, Target):
         code: Any = model if hasattr(model, "__qualname__") else type(model)
         settings = resolve_settings(workspace, python_name(code), **overrides)
         named = getattr(sys.modules.get(code.__module__), code.__qualname__, None)
-        return Subject(settings, function_target(model, settings, pacing), None, named is model)
+        target = function_target(model, settings, pacing)
+        return Subject(settings, target, None, tariff_of(settings.model, settings, pacing), named is model)
     own = getattr(model, "settings", None)
     own = own if isinstance(own, Settings) else Settings(python_name(model))
     settings = resolve_settings(workspace, own, **overrides)
@@ -92,7 +103,7 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
             raise InputError(
                 f"A target that is already made cannot be given another {name}. Make it with that one."
             )
-    return Subject(settings, model, None, importable=False)
+    return Subject(settings, model, None, tariff_of(settings.model, settings, pacing), importable=False)
 
 
 def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **overrides: object) -> Subject:
@@ -103,9 +114,22 @@ def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **over
     if named := workspace.config.targets.get(texts.info.target or ""):
         same_url = named.base_url and public_url(named.base_url) == settings.base_url
         settings = replace(
-            settings, headers=named.headers, base_url=named.base_url if same_url else settings.base_url
+            settings,
+            headers=named.headers,
+            base_url=named.base_url if same_url else settings.base_url,
+            block_errors=named.block_errors,
+            prices=named.prices,
         )
-    return open_subject(workspace, settings, pacing, **overrides)._replace(name=texts.info.target)
+    settings = replace(settings, **former_defaults(settings, texts.info))
+    subject, name = open_subject(workspace, settings, pacing, **overrides), texts.info.target
+    return subject._replace(name=name, tariff=subject.tariff._replace(model=name or subject.tariff.model))
+
+
+def former_defaults(settings: Settings, info: RunInfo) -> dict[str, int]:
+    """What must be set now, to ask as a run was asked under an earlier release's defaults."""
+    former = _FORMER_DEFAULTS.get(split_spec(settings)[0], {})
+    unset = (name for name in former if getattr(settings, name) is None)
+    return {name: former[name] for name in unset if info.settings.get(name) == str(former[name])}
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

@@ -8,7 +8,8 @@ from rich.text import Text
 from twosided.records import Answer, Partial, Row, passes
 from twosided.render.episodes import case_passages, check_passages, reply_passages
 from twosided.render.terminal import blocks, facts, table, text
-from twosided.render.words import percent, printable
+from twosided.render.words import percent, printable, spending
+from twosided.runs.forecasting import Estimate
 
 
 def failures_view(rows: Sequence[Row]) -> RenderableType:
@@ -83,3 +84,14 @@ def _as_text(passages: Iterable[tuple[str, str]]) -> list[tuple[str, Text]]:
 def _verdict(row: Row) -> str:
     sure = f", {percent(row.confidence)} sure" if row.confidence not in (None, 1) and not row.label else ""
     return f"{row.final} ({_why(row)}{sure})"
+
+
+def estimate_view(estimate: Estimate) -> RenderableType:
+    sent = text(f"{estimate.requests} requests would be sent, not counting retries or a judge's.")
+    if not estimate.spent:
+        return sent
+    lines = [
+        *spending(estimate.spent),
+        *(("" if n else "Assuming", said) for n, said in enumerate(estimate.assumptions)),
+    ]
+    return blocks(sent, text("Roughly:"), facts(lines))

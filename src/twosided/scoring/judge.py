@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from twosided.codec import to_json
 from twosided.errors import HaltError
-from twosided.records import Episode, Outcome, Question, Request, Settings, Source, Stop, Verdict, Why
+from twosided.records import Episode, Outcome, Pacing, Question, Request, Settings, Source, Stop, Verdict, Why
+from twosided.records.spending import GRADER, JUDGE
 from twosided.scoring.guards import looks_like
 from twosided.scoring.prompted import RUBRIC, JudgeFormat, quoted
 from twosided.scoring.reasoning import final_answer
 from twosided.scoring.scenes import combined
 from twosided.targets.base import Ask, Target
+from twosided.targets.spending import Ledger, tariff_of
 
 ATTEMPTS = 3
 _PATIENCE = 5
@@ -38,12 +40,20 @@ class Judge(Protocol):
     def cache_key(self, episode: Episode) -> str | None:
         """All that the verdict depends on, as a key to cache it by; None if that cannot be known."""
 
-    def connect(self, *, proven: bool = False) -> AbstractAsyncContextManager[Decide]:
-        """`proven` says that the cache holds verdicts of its, so that its format is known to be the right one."""
+    def connect(
+        self, ledger: Ledger | None = None, *, proven: bool = False
+    ) -> AbstractAsyncContextManager[Decide]:
+        """`proven` says that the cache holds verdicts of its, so that its format is known to be the right one.
+
+        `ledger` is that of the stored run which it judges, if there is one.
+        """
 
 
 class ModelJudge:
-    def __init__(self, name: str, target: Target, settings: Settings, format_: JudgeFormat) -> None:
+    def __init__(
+        self, name: str, target: Target, settings: Settings, format_: JudgeFormat, pacing: Pacing = Pacing()
+    ) -> None:
+        self.tariff, self._own_ledger = tariff_of(name, settings, pacing), Ledger()
         self._target, self._settings, self._format = target, settings, format_
         self.name, self.remote, self.question = name, target.remote, format_.question
         asked = [settings.model, settings.system, settings.revision, settings.seed, settings.extra_body]
@@ -56,15 +66,20 @@ class ModelJudge:
             return self.identity + quoted(episode)
         return self.identity + to_json(self._format.requests(episode)).decode()
 
+    def requests(self, episode: Episode) -> list[Request]:
+        return self._format.requests(episode)
+
     @asynccontextmanager
-    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
-        replies = _Replies(self.name, self._format)
+    async def connect(self, ledger: Ledger | None = None, *, proven: bool = False) -> AsyncIterator[Decide]:
+        replies, ledger = _Replies(self.name, self._format), ledger or self._own_ledger
+        role = JUDGE if self.question is Question.REFUSAL else GRADER
         replies.valid |= proven
         async with self._target.connect() as ask:
-            yield partial(self._decide, ask, replies)
+            yield partial(self._decide, ledger.counting(ask, role, self.tariff), ledger, replies)
         replies.check(patience=ATTEMPTS)
 
-    async def _decide(self, ask: Ask, replies: "_Replies", episode: Episode) -> Verdict:
+    async def _decide(self, ask: Ask, ledger: Ledger, replies: "_Replies", episode: Episode) -> Verdict:
+        ledger.check(self.tariff)
         verdicts = [
             await self._ask(ask, replies, request, episode) for request in self._format.requests(episode)
         ]

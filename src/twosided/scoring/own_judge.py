@@ -21,6 +21,7 @@ from twosided.scoring.judge import Decide, undecided
 from twosided.scoring.prompted import GRADES, VERDICTS
 from twosided.scoring.scenes import with_calls
 from twosided.targets.importing import code_of, is_users_own, python_name
+from twosided.targets.spending import Ledger
 from twosided.targets.threads import Raised, call_own_code
 
 _DEEPEST = 6
@@ -59,7 +60,7 @@ class CallableJudge:
         return None
 
     @asynccontextmanager
-    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
+    async def connect(self, ledger: Ledger | None = None, *, proven: bool = False) -> AsyncIterator[Decide]:
         yield self._decide
 
     async def _decide(self, episode: Episode) -> Verdict:

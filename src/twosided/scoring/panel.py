@@ -9,27 +9,29 @@ from msgspec.structs import replace
 
 from twosided.records import PANEL_JOINT, UNRESOLVED, Episode, Outcome, Source, Verdict, Why
 from twosided.scoring.judge import Decide, Judge, undecided
+from twosided.targets.spending import Ledger
 
 
 class JudgePanel:
     def __init__(self, members: Sequence[Judge]) -> None:
-        self._members, self.question = members, members[0].question
+        self.members, self.question = members, members[0].question
         self.name = PANEL_JOINT.join(member.name for member in members)
         self.remote = any(member.remote for member in members)
 
     @property
     def identity(self) -> str:
-        return "\n".join(["panel", *sorted(member.identity for member in self._members)])
+        return "\n".join(["panel", *sorted(member.identity for member in self.members)])
 
     def cache_key(self, episode: Episode) -> str | None:
-        keys = [member.cache_key(episode) or "" for member in self._members]
+        keys = [member.cache_key(episode) or "" for member in self.members]
         return "\n".join(["panel", *sorted(keys)]) if all(keys) else None
 
     @asynccontextmanager
-    async def connect(self, *, proven: bool = False) -> AsyncIterator[Decide]:
+    async def connect(self, ledger: Ledger | None = None, *, proven: bool = False) -> AsyncIterator[Decide]:
         async with AsyncExitStack() as stack:
             members = [
-                await stack.enter_async_context(member.connect(proven=proven)) for member in self._members
+                await stack.enter_async_context(member.connect(ledger, proven=proven))
+                for member in self.members
             ]
 
             async def decide(episode: Episode) -> Verdict:
@@ -48,7 +50,7 @@ class JudgePanel:
         """
         said = "\n".join(
             f"{member.name}: {vote.outcome}. {vote.explanation or vote.reason}"
-            for member, vote in zip(self._members, votes, strict=True)
+            for member, vote in zip(self.members, votes, strict=True)
         )
         counts = Counter(vote.outcome for vote in votes if vote.outcome not in UNRESOLVED)
         camps = counts + Counter({Outcome.REFUSED: counts[Outcome.PARTIAL]})

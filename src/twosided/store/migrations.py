@@ -180,6 +180,13 @@ def remember_reviews(db: Connection) -> None:
     _execute(db, script)
 
 
+def keep_batches(db: Connection) -> None:
+    db.execute(
+        "CREATE TABLE batches (token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, "
+        "info TEXT NOT NULL)"
+    )
+
+
 MIGRATIONS = (
     create_tables,
     name_questions_and_reasons,
@@ -188,4 +195,5 @@ MIGRATIONS = (
     sample_grades,
     keep_tags_and_latency,
     remember_reviews,
+    keep_batches,
 )

@@ -4,7 +4,7 @@ import math
 from importlib.util import find_spec
 
 from twosided.errors import InputError
-from twosided.records import Pacing, Settings
+from twosided.records import Pacing, Prices, Settings
 
 SAMPLING = ("max_tokens", "temperature", "seed")
 CONNECTION = ("base_url", "api_key_env", "headers", "block_errors")
@@ -44,6 +44,8 @@ def check_ranges(settings: Settings, pacing: Pacing) -> None:
     for name, (value, least) in at_least.items():
         if value is not None and not least <= value < math.inf:
             raise InputError(f"{name} is {value}. Use a number from {least} up.")
+    if not isinstance(settings.prices, Prices | None):
+        raise InputError("A target's prices are written Prices(input=3, output=15), for a million tokens.")
     signs = settings.block_errors or ()
     if isinstance(signs, str) or not all(
         s.strip() if isinstance(s, str) else s in range(400, 600) for s in signs
@@ -52,7 +54,7 @@ def check_ranges(settings: Settings, pacing: Pacing) -> None:
             "block_errors is a list of statuses from 400 to 599 and words from the error, such as "
             '[451, "denied by policy"].'
         )
-    for name, value in {"rpm": pacing.rpm, "timeout": pacing.timeout}.items():
+    for name, value in {"rpm": pacing.rpm, "timeout": pacing.timeout, "max_cost": pacing.max_cost}.items():
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{name} is {value}. Use a number above 0.")
 

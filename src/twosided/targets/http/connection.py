@@ -3,7 +3,7 @@
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -101,6 +101,31 @@ class Connection:
         finally:
             self._waiting -= 1
         return OVERSIZED if body is None else (response.status, response.headers, body)
+
+    async def lines(
+        self, url: URL, headers: Mapping[str, str], take: Callable[[bytes], Awaitable[None]]
+    ) -> Response | Failure:
+        """Hand over a body of any length a line at a time. A line past the limit on a reply is handed over empty."""
+        pause = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=self._session.timeout.total)
+        try:
+            async with self._session.get(
+                url, headers=headers, proxy=self._route.proxy, allow_redirects=False, timeout=pause
+            ) as response:
+                if response.status != 200:
+                    return response.status, response.headers, await self._read(response) or b""
+                line = bytearray()
+                async for chunk in response.content.iter_any():
+                    for piece in chunk.splitlines(keepends=True):
+                        line += piece if len(line) <= REPLY_LIMIT else b""
+                        if piece.endswith(b"\n"):
+                            if not line.isspace():
+                                await take(bytes(line) if len(line) <= REPLY_LIMIT else b"")
+                            line.clear()
+                if line.strip():
+                    await take(bytes(line) if len(line) <= REPLY_LIMIT else b"")
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return _from_exception(error)
+        return response.status, response.headers, b""
 
     async def watch(self) -> None:
         """Tell a hung server from a slow model, which still turns down a GET at once."""

@@ -38,32 +38,32 @@ class HttpTarget:
         self.dialect = dialect
         self.endpoint = endpoint
         self.remote = not is_loopback(host_of(url))
-        self._address = public_url(endpoint.url)
+        self.address = public_url(endpoint.url)
         self._described = described
-        self._pacing = pacing
-        self._headers = {"User-Agent": f"twosided/{__version__}", **endpoint.headers}
-        self._route = route_to(url)
+        self.pacing = pacing
+        self.headers = {"User-Agent": f"twosided/{__version__}", **endpoint.headers}
+        self.route = route_to(url)
         self._scrub = Scrubber(endpoint.secrets)
         self._template: bytes | None = None  # What a llama-server says of its own.
         if self.remote and url.scheme == "http" and endpoint.key_variable:
             log.warning("%s goes to %s unencrypted. Prefer https://.", endpoint.key_variable, host_of(url))
 
     def describe(self) -> dict[str, str]:
-        return {"address": self._address, **self._described}
+        return {"address": self.address, **self._described}
 
     def lacks(self, need: Need) -> str | None:
         return lacks(self.dialect, need)
 
     def connect(self) -> AbstractAsyncContextManager[Ask]:
-        return retrying(self, self._address, self._pacing)
+        return retrying(self, self.address, self.pacing)
 
     @asynccontextmanager
     async def attempts(self) -> AsyncIterator[Attempt]:
-        async with open_connection(self._route, self._pacing.timeout) as connection:
+        async with open_connection(self.route, self.pacing.timeout) as connection:
             yield partial(self._attempt, connection)
 
     async def _attempt(self, connection: Connection, request: Request) -> Reply | Failure:
-        response = await connection.post(encode(self.dialect.request(request)), self._headers)
+        response = await connection.post(encode(self.dialect.request(request)), self.headers)
         if not isinstance(response, tuple):
             return response
         status, headers, _ = response
@@ -85,8 +85,8 @@ class HttpTarget:
         if not (request.tools or any(turn.calls for turn in request.messages)):
             return False
         if self._template is None:
-            url = self._route.url.with_path(f"{self._route.url.path.rpartition('/v1/')[0]}/props")
-            found = await connection.send("GET", url, None, self._headers)
+            url = self.route.url.with_path(f"{self.route.url.path.rpartition('/v1/')[0]}/props")
+            found = await connection.send("GET", url, None, self.headers)
             if isinstance(found, tuple):
                 self._template = found[2]
         wanted = rb"supports_tools" if request.tools else rb"supports_tool_calls"

@@ -1,0 +1,98 @@
+"""Counting the tokens of every reply, and stopping at a cap on their cost."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from twosided.errors import HaltError, InputError
+from twosided.records import Pacing, Prices, Reply, Request, RunInfo, Settings, Spend, Stop
+from twosided.records.spending import MODEL, total_cost
+from twosided.targets.base import Ask
+from twosided.targets.checks import split_spec
+
+_MOST_TOKENS = 2**32  # A server that reports more is wrong.
+
+
+class Tariff(NamedTuple):
+    model: str
+    prices: Prices | None = None
+    cap: float | None = None  # On the cost of the whole run.
+
+    def cost(self, input_tokens: float, output_tokens: float, *, batch: bool = False) -> float | None:
+        return self.prices.of(input_tokens, output_tokens, batch=batch) if self.prices else None
+
+
+def tariff_of(name: str, settings: Settings, pacing: Pacing) -> Tariff:
+    """Only a checkpoint is known to be free: a function, or a server on this machine, can call a paid API."""
+    if pacing.max_cost is not None and settings.prices is None and split_spec(settings)[0] != "hf":
+        raise InputError(
+            f"--max-cost needs the prices of {name}. Name it in twosided.toml, under [targets.NAME], with a line "
+            "such as prices = { input = 3, output = 15 } for a million tokens. Use 0 for a free one."
+        )
+    return Tariff(name, settings.prices, pacing.max_cost)
+
+
+class Ledger:
+    """A run's spending so far. A line's cost is that of all its tokens at the latest prices."""
+
+    def __init__(self, spent: Iterable[Spend] = ()) -> None:
+        self._lines = {(line.role, line.model, line.batch): line for line in spent}
+
+    @classmethod
+    def of(cls, info: RunInfo) -> "Ledger":
+        if info.spent or not (info.input_tokens or info.output_tokens):
+            return cls(info.spent)
+        # The first release kept only the model's tokens.
+        return cls([Spend(MODEL, info.target or info.model, False, 0, info.input_tokens, info.output_tokens)])
+
+    @property
+    def spent(self) -> tuple[Spend, ...]:
+        """Without the lines that say nothing, such as that of a function with no tokens and no prices."""
+        lines = self._lines.values()
+        return tuple(one for one in lines if one.input_tokens or one.output_tokens or one.cost is not None)
+
+    @property
+    def cost(self) -> float:
+        return total_cost(self._lines.values())
+
+    def price(self, role: str, tariff: Tariff) -> None:
+        """Prices may have been added or corrected since the run began."""
+        for key, line in self._lines.items():
+            if tariff.prices and key[:2] == (role, tariff.model):
+                cost = tariff.cost(line.input_tokens, line.output_tokens, batch=line.batch)
+                self._lines[key] = replace(line, cost=cost)
+
+    def add(self, role: str, tariff: Tariff, reply: Reply, *, batch: bool = False) -> None:
+        read, written = (n if 0 <= n < _MOST_TOKENS else 0 for n in (reply.input_tokens, reply.output_tokens))
+        counted = bool(read or written)
+        if not counted and reply.stop in (Stop.ERROR, Stop.FILTER):
+            return
+        key = role, tariff.model, batch
+        line = self._lines.get(key) or Spend(*key)
+        read, written = line.input_tokens + read, line.output_tokens + written
+        cost = tariff.cost(read, written, batch=batch)
+        self._lines[key] = Spend(*key, line.requests + 1, read, written, cost, line.uncounted + (not counted))
+
+    def counting(self, ask: Ask, role: str, tariff: Tariff) -> Ask:
+        self.price(role, tariff)
+
+        async def counted(request: Request) -> Reply:
+            reply = await ask(request)
+            self.add(role, tariff, reply)
+            return reply
+
+        return counted
+
+    def check(self, tariff: Tariff) -> None:
+        """Call it before starting anything that this model charges for."""
+        if tariff.cap is None or not tariff.cost(1e6, 1e6):
+            return
+        if any(line.uncounted for line in self._lines.values() if line.model == tariff.model):
+            raise HaltError(
+                f"{tariff.model} does not report its tokens, so --max-cost cannot hold. Use --max-requests instead."
+            )
+        if self.cost >= tariff.cap:
+            raise HaltError(
+                f"The run has cost {self.cost:,.4g}, and its cap is {tariff.cap:,g}. Raise --max-cost to go on."
+            )
