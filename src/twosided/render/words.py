@@ -1,5 +1,6 @@
 """Numbers and users' text as words, the same in every format."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -77,13 +78,18 @@ def spending(spent: Sequence["Spend"]) -> Iterator[tuple[str, str]]:
             "" if place else "Tokens",
             f"{line.role} {line.model}{' in batches' * line.batch}: {', '.join(notes)}",
         )
-    if costs := [line.cost for line in spent if line.cost is not None]:
+    if len(spent) > 1 and (costs := [line.cost for line in spent if line.cost is not None]):
         whole = len(costs) == len(spent) and not any(line.uncounted for line in spent)
         yield "Cost", money(sum(costs)) if whole else f"at least {money(sum(costs))}"
 
 
 def money(amount: float) -> str:
-    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.6f}".rstrip("0").ljust(4, "0")
+    """With at least two digits that are not zeros."""
+    return (
+        f"{amount:,.2f}"
+        if amount >= 0.1 or not amount
+        else f"{amount:.{1 - math.floor(math.log10(amount))}f}"
+    )
 
 
 def some(names: Sequence[str], most: int = 8) -> str:

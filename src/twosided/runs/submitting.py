@@ -115,7 +115,7 @@ class Submissions:
             elif most and tariff.cap and committed + reserved + most > tariff.cap:
                 cap = (
                     f"The run has cost {money(committed)}, and one more answer of {longest:,} tokens would pass its "
-                    f"cap of {tariff.cap:,g}. Raise --max-cost to go on."
+                    f"cap of {tariff.cap:,}. Raise --max-cost to go on."
                 )
             if cap or (entries and size + len(entry) > MOST_BYTES):
                 break

@@ -94,5 +94,5 @@ class Ledger:
             )
         if self.cost >= tariff.cap:
             raise HaltError(
-                f"The run has cost {self.cost:,.4g}, and its cap is {tariff.cap:,g}. Raise --max-cost to go on."
+                f"The run has cost {round(self.cost, 4):,}, and its cap is {tariff.cap:,}. Raise --max-cost to go on."
             )
