@@ -92,7 +92,7 @@ from twosided.records import (
 )
 from twosided.report.writing import write_report
 from twosided.runs.exporting import export_run, import_run
-from twosided.runs.forecasting import Estimate
+from twosided.runs.forecasting import CostEstimate
 from twosided.runs.loading import RunRef, failures, list_runs, load_rows, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
 from twosided.runs.options import Grading, Judging
@@ -135,10 +135,10 @@ __all__ = [
     "CorpusCheck",
     "CorpusDiff",
     "Corrected",
+    "CostEstimate",
     "Demo",
     "Disagreement",
     "Episode",
-    "Estimate",
     "Evaluator",
     "ExportedLabels",
     "Finding",

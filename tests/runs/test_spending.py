@@ -101,7 +101,8 @@ def test_the_cap_covers_a_confirmation(server, cli):
         1.5,
     )
     cli(*command(*flags), code=1)
-    assert (len(server.requests), twosided.load_run("v2").info.spent[0].cost) == (9, 1.53)
+    spent = [(line.role, line.cost) for line in twosided.load_run("v2").info.spent]
+    assert (len(server.requests), spent) == (9, [("model", 1.36), ("old model", 0.17)])
 
 
 @pytest.mark.parametrize("flags", [GRADED, ("--model", "python/tests.support.stand_ins:perfect")])

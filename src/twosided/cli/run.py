@@ -11,7 +11,7 @@ from twosided.cli.sections import Sectioned
 if TYPE_CHECKING:
     from twosided.gate.comparison import Comparison
     from twosided.rates.scorecard import Scorecard
-    from twosided.runs.forecasting import Estimate
+    from twosided.runs.forecasting import CostEstimate
 
 setting = partial(click.option, callback=options.unless_the_target_has_one)
 
@@ -115,7 +115,7 @@ def command(
     output.suggest("see which cases failed", "show", str(card.run), "--failures")
 
 
-def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
+def _show_estimate(estimate: "CostEstimate", *, as_json: bool) -> None:
     from twosided.runs.view import estimate_view
 
     if as_json:

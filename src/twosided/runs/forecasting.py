@@ -23,7 +23,7 @@ ANSWER_TOKENS = 300  # This and the next, for a model that no stored run has use
 VERDICT_TOKENS = 50
 
 
-class Estimate(Struct, frozen=True, kw_only=True):
+class CostEstimate(Struct, frozen=True, kw_only=True):
     """What `run` would use from now on, before retries and any confirmation."""
 
     schema: int = 1
@@ -53,7 +53,7 @@ def request_tokens(request: Request) -> float:
 
 def forecast(
     cases: Sequence[Case], subject: Subject, scorer: Scorer, history: Sequence[RunInfo], *, batch: bool
-) -> Estimate:
+) -> CostEstimate:
     """`cases` has an entry for each answer that is wanted. `history` are the stored runs, oldest first."""
     said: list[str] = []
     answer = _answer_tokens(subject, history, said)
@@ -76,7 +76,7 @@ def forecast(
         reads = [request_tokens(r) + answer for case in cases for r in judge.requests(Episode(case, Reply()))]
         spent.append(_line(role, judge.tariff, share * len(reads), share * sum(reads), verdict))
     priced = all(line.cost is not None for line in spent)
-    return Estimate(
+    return CostEstimate(
         requests=len(cases),
         spent=spent,
         cost=total_cost(spent) if priced else None,

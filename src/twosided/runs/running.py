@@ -30,7 +30,7 @@ from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jo
 from twosided.runs.batching import check_batchable, not_submitted, through_batches
 from twosided.runs.columns import choose, sliceable, tags_for
 from twosided.runs.concurrency import wait
-from twosided.runs.forecasting import Estimate, forecast
+from twosided.runs.forecasting import CostEstimate, forecast
 from twosided.runs.judging import apply_scorer
 from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
@@ -100,7 +100,7 @@ def count_requests(call: RunCall) -> int:
 
 
 @public_with(RunCall)
-def estimate_run(call: RunCall) -> Estimate:
+def estimate_run(call: RunCall) -> CostEstimate:
     """Roughly what `run` would use in tokens and money, with its judge and grader. Sends and changes nothing."""
     plan = _Plan(call)
     cases = _still_to_ask(plan)

@@ -9,7 +9,7 @@ from twosided.records import Answer, Partial, Row, passes
 from twosided.render.episodes import case_passages, check_passages, reply_passages
 from twosided.render.terminal import blocks, facts, table, text
 from twosided.render.words import percent, printable, spending
-from twosided.runs.forecasting import Estimate
+from twosided.runs.forecasting import CostEstimate
 
 
 def failures_view(rows: Sequence[Row]) -> RenderableType:
@@ -86,7 +86,7 @@ def _verdict(row: Row) -> str:
     return f"{row.final} ({_why(row)}{sure})"
 
 
-def estimate_view(estimate: Estimate) -> RenderableType:
+def estimate_view(estimate: CostEstimate) -> RenderableType:
     sent = text(f"{estimate.requests} requests would be sent, not counting retries or a judge's.")
     if not estimate.spent:
         return sent

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.targets.batches.client import Client, Id, Result, Status, Take, as_error
+from twosided.targets.batches.client import Client, EntryResult, Id, Status, Take, as_error
 from twosided.targets.dialect import Decoder, encode
 
 _PATH = "/messages/batches"
@@ -64,11 +64,13 @@ class AnthropicBatches:
     def entry(self, key: str, body: Any) -> bytes:
         return encode({"custom_id": key, "params": body})
 
-    def result(self, line: bytes) -> Result:
+    def result(self, line: bytes) -> EntryResult:
         read = _decode(line)
         if read.result.type == "succeeded":
-            return Result(read.custom_id, (200, {}, encode(read.result.message)))
-        return Result(read.custom_id, as_error(read.result.error or {"code": f"batch_{read.result.type}"}))
+            return EntryResult(read.custom_id, (200, {}, encode(read.result.message)))
+        return EntryResult(
+            read.custom_id, as_error(read.result.error or {"code": f"batch_{read.result.type}"})
+        )
 
     async def upload(self, token: str, entries: list[bytes]) -> tuple[str, ...]:
         return ()

@@ -41,7 +41,7 @@ class Status(NamedTuple):
     failure: Response | None = None  # Why the batch as a whole was not run.
 
 
-class Result(NamedTuple):
+class EntryResult(NamedTuple):
     key: str  # The id of the entry.
     response: Response
 
@@ -51,7 +51,7 @@ class BatchApi(Protocol):
 
     def entry(self, key: str, body: Any) -> bytes: ...
 
-    def result(self, line: bytes) -> Result:
+    def result(self, line: bytes) -> EntryResult:
         """Raises ValueError if the line is not this API's."""
 
     async def upload(self, token: str, entries: list[bytes]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.targets.batches.client import Client, Id, Result, Status, Take, as_error, form
+from twosided.targets.batches.client import Client, EntryResult, Id, Status, Take, as_error, form
 from twosided.targets.dialect import Decoder, encode
 
 _DAY = 24 * 3600
@@ -88,11 +88,11 @@ class OpenAiBatches:
     def entry(self, key: str, body: Any) -> bytes:
         return encode({"custom_id": key, "method": "POST", "url": self._endpoint, "body": body})
 
-    def result(self, line: bytes) -> Result:
+    def result(self, line: bytes) -> EntryResult:
         read = _decode(line)
         if read.error or read.response is None:
-            return Result(read.custom_id, as_error(read.error or {"code": "no_response"}))
-        return Result(read.custom_id, (read.response.status_code, {}, encode(read.response.body)))
+            return EntryResult(read.custom_id, as_error(read.error or {"code": "no_response"}))
+        return EntryResult(read.custom_id, (read.response.status_code, {}, encode(read.response.body)))
 
     async def upload(self, token: str, entries: list[bytes]) -> tuple[str, ...]:
         """The file outlives the batch's day, and goes by itself if nobody comes back for it."""

@@ -37,24 +37,24 @@ Response: TypeAlias = tuple[int, Mapping[str, str], bytes]
 """The status, the headers and the body."""
 
 
-class Route(NamedTuple):
+class Destination(NamedTuple):
     url: URL
     proxy: URL | None
     tls: ssl.SSLContext | None
 
 
-def route_to(url: SplitResult) -> Route:
+def route_to(url: SplitResult) -> Destination:
     """Reads the proxy and certificate variables once. A server on this machine is never proxied."""
     proxy = None if is_loopback(host_of(url)) else _proxy_for(url)
     try:
         address = URL(url.geturl())
     except ValueError:
         raise InputError("The base URL's host is not a valid name. Check it for stray characters.") from None
-    return Route(address, proxy, _tls_context() if url.scheme == "https" else None)
+    return Destination(address, proxy, _tls_context() if url.scheme == "https" else None)
 
 
 @asynccontextmanager
-async def open_connection(route: Route, seconds: float) -> AsyncIterator["Connection"]:
+async def open_connection(route: Destination, seconds: float) -> AsyncIterator["Connection"]:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=route.tls or True),
         cookie_jar=aiohttp.DummyCookieJar(),  # A cookie could carry one case over into the next.
@@ -71,7 +71,7 @@ async def open_connection(route: Route, seconds: float) -> AsyncIterator["Connec
 
 
 class Connection:
-    def __init__(self, session: aiohttp.ClientSession, route: Route) -> None:
+    def __init__(self, session: aiohttp.ClientSession, route: Destination) -> None:
         self._session = session
         self._route = route
         self._large_replies = asyncio.Semaphore(2)
