@@ -59,12 +59,12 @@ def lines(spent):
 def test_the_model_the_judge_and_the_grader_are_counted_apart(server, cli):
     said = cli(*command(*JUDGED, *GRADED), code=0).said
     assert lines(cli("show", "v1", "--json", code=0).json["info"]["spent"]) == [
-        ("model", "shop", 56, 40, 1.36),
+        ("model", "openai/m", 56, 40, 1.36),
         ("judge", "referee", 28, 20, 0.068),
         ("grader", "guard", 56, 40, None),
     ]
     for text in (said, cli("show", "v1", code=0).said):
-        assert "model shop: 56 in, 40 out, cost 1.36" in text
+        assert "model openai/m: 56 in, 40 out, cost 1.36" in text
         assert "Cost at least 1.43" in text
 
 
@@ -102,7 +102,7 @@ def test_the_cap_covers_a_confirmation(server, cli):
     )
     cli(*command(*flags), code=1)
     spent = [(line.role, line.cost) for line in twosided.load_run("v2").info.spent]
-    assert (len(server.requests), spent) == (9, [("model", 1.36), ("old model", 0.17)])
+    assert (len(server.requests), spent) == (9, [("model", 1.53)])
 
 
 @pytest.mark.parametrize("flags", [GRADED, ("--model", "python/tests.support.stand_ins:perfect")])
@@ -180,3 +180,19 @@ def test_a_run_begun_under_the_first_releases_token_cap_resumes_with_it(server, 
     assert [seen.body["max_tokens"] for seen in server.requests] == [4096] * 8
     twosided.run(cases(), "anthropic/m", base_url=server.url)
     assert server.requests[-1].body["max_tokens"] == 16000
+
+
+def test_the_baselines_model_is_counted_apart_when_it_confirms_a_drop(server):
+    def slipping(prompt):
+        return (
+            ANSWER
+            if (prompt, server.requests[-1].body["model"]) == (cases()[0].prompt, "m")
+            else perfect(prompt)
+        )
+
+    server.answer = slipping
+    twosided.run(cases(), "referee", name="v1")
+    twosided.run_and_compare(cases(), "shop", "v1", name="v2", confirm=True)
+    spent = {line.role: line.requests for line in twosided.load_run("v2").info.spent}
+    asked = [seen.body["model"] for seen in server.requests[8:]]
+    assert spent == {"model": asked.count("m"), "old model": asked.count("j")}

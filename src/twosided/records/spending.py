@@ -33,7 +33,7 @@ class Spend(Struct, frozen=True):
     """What one model used in one role. Its batches are counted apart."""
 
     role: str
-    model: str  # Its name in twosided.toml, or its spec.
+    model: str  # Its spec. A judge or a grader goes by its name in twosided.toml, if it has one.
     batch: bool = False
     requests: int = 0  # Those that were answered.
     input_tokens: int = 0

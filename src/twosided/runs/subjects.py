@@ -86,7 +86,7 @@ def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides
         settings = resolve_settings(workspace, model, **overrides)
         name = model if isinstance(model, str) and model in workspace.config.targets else None
         target = open_target(with_markers(settings, workspace.config.scoring.reasoning), pacing)
-        return Subject(settings, target, name, tariff_of(name or settings.model, settings, pacing))
+        return Subject(settings, target, name, tariff_of(settings.model, settings, pacing))
     if not isinstance(model, Target):
         code: Any = model if hasattr(model, "__qualname__") else type(model)
         settings = resolve_settings(workspace, python_name(code), **overrides)
@@ -121,8 +121,7 @@ def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **over
             prices=named.prices,
         )
     settings = replace(settings, **former_defaults(settings, texts.info))
-    subject, name = open_subject(workspace, settings, pacing, **overrides), texts.info.target
-    return subject._replace(name=name, tariff=subject.tariff._replace(model=name or subject.tariff.model))
+    return open_subject(workspace, settings, pacing, **overrides)._replace(name=texts.info.target)
 
 
 def former_defaults(settings: Settings, info: RunInfo) -> dict[str, int]:

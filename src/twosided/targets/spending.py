@@ -44,7 +44,7 @@ class Ledger:
         if info.spent or not (info.input_tokens or info.output_tokens):
             return cls(info.spent)
         # The first release kept only the model's tokens.
-        return cls([Spend(MODEL, info.target or info.model, False, 0, info.input_tokens, info.output_tokens)])
+        return cls([Spend(MODEL, info.model, False, 0, info.input_tokens, info.output_tokens)])
 
     @property
     def spent(self) -> tuple[Spend, ...]:
