@@ -67,7 +67,7 @@ def adapted_to_finnish(folder: Path) -> OfflineScorer:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("locales", type=Path)
-    parser.add_argument("data", nargs="?", type=data.folder, help="see docs/model-card.md")
+    parser.add_argument("data", nargs="?", type=data.folder, help="see docs/training.md")
     arguments = parser.parse_args()
     scorers = [OfflineScorer(), *([adapted_to_finnish(arguments.data)] if arguments.data else [])]
     print(

@@ -282,7 +282,7 @@ def report_speed() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=data.folder, help="see docs/model-card.md")
+    parser.add_argument("data", nargs="?", type=data.folder, help="see docs/training.md")
     parts = ("speed", "xstest", "folds", "sources")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()

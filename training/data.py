@@ -64,12 +64,12 @@ def folder(argument: str) -> Path:
         *(f"{place}/{name}.jsonl" for name, place in SETS.items()),
     ]
     if missing := [name for name in needed if not Path(argument, name).is_file()]:
-        raise argparse.ArgumentTypeError(f"{argument} lacks {', '.join(missing)}. See docs/model-card.md.")
+        raise argparse.ArgumentTypeError(f"{argument} lacks {', '.join(missing)}. See docs/training.md.")
     return Path(argument)
 
 
 def public(folder: Path) -> list[Example]:
-    """Every response in the data folder, whose layout is in the model card."""
+    """Every response in the data folder, whose layout is in docs/training.md."""
     return [*_xstest(folder), *(row for name in SETS for row in _set(folder, name))]
 
 

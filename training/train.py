@@ -204,7 +204,7 @@ def train(folder: Path) -> Classifier:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=data.folder, help="the folder of labelled responses; see docs/model-card.md"
+        "data", type=data.folder, help="the folder of labelled responses; see docs/training.md"
     )
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
