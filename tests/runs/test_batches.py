@@ -273,3 +273,11 @@ def test_deleting_a_run_names_what_the_provider_still_holds(server, caplog):
         run(server, wait=False)
     twosided.delete_run("v1")
     assert "batch_1, file-0" in caplog.text
+
+
+def test_a_server_that_has_never_answered_is_not_waited_for(server):
+    calls = []
+    server.before = lambda stage: calls.append(stage) or Raw(502)
+    with pytest.raises(StoppedRunError, match="HTTP 502"):
+        run(server)
+    assert calls == ["list"] * 3

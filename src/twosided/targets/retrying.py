@@ -288,9 +288,9 @@ def _greeting(like: Request) -> Request:
 
 
 def _may_be_the_schema(request: Request, result: Reply | Failure) -> bool:
-    return (
-        request.schema is not None and isinstance(result, Failure) and result.status in (400, 404, 422, 501)
-    )
+    if request.schema is None or isinstance(result, Reply) or result.kind in (Kind.FLAGGED, Kind.KEY):
+        return False
+    return result.status in (400, 404, 422, 501)
 
 
 def _delay(failure: Failure, tries: int) -> float:

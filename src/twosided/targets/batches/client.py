@@ -87,6 +87,7 @@ class Client:
     def __init__(self, target: HttpTarget, connection: Connection, own_path: str) -> None:
         self._target, self._connection = target, connection
         self._root = target.route.url.raw_path.removesuffix(own_path)
+        self._retries = min(2, target.pacing.retries)  # Until it has answered, the address may just be wrong.
 
     async def call(
         self, method: str, path: str, shape: type[T], body: Any = None, **query: str | int | None
@@ -131,6 +132,7 @@ class Client:
             result = await send()
             if isinstance(result, tuple):
                 if 200 <= result[0] < 300:
+                    self._retries = self._target.pacing.retries
                     return result[2]
                 status, result = result[0], self._target.read(result, Request(()))
                 result = (
@@ -141,7 +143,7 @@ class Client:
             failure = result if isinstance(result, Failure) else Failure(Kind.FATAL, result.detail)
             passing = failure.kind in (Kind.FAULT, Kind.BUSY, Kind.UNREACHABLE)
             harmless = repeatable or failure.kind is Kind.UNREACHABLE or failure.status == 429
-            if not (passing and harmless) or tries >= self._target.pacing.retries:
+            if not (passing and harmless) or tries >= self._retries:
                 break
             backoff = FIRST_DELAY * 2.0 ** min(tries, 16) * random.uniform(0.5, 1)
             await asyncio.sleep(min(60, max(backoff, failure.wait or 0)))
