@@ -275,11 +275,15 @@ def test_records_keep_their_text_out_of_a_repr():
     assert not ANY_MARK.search(f"{records!r} {case} {pretty_repr(records)}".encode())
 
 
+def takes_anything(messages, tools):
+    return ANSWER
+
+
 @pytest.mark.parametrize("other_key", [False, True])
 def test_the_numbers_need_no_key_and_the_text_does(cli, monkeypatch, other_key):
     plain = write_rows(corpus())
     for name in ("v1", "v2"):
-        twosided.run(plain, lambda messages, tools: ANSWER, name=name)
+        twosided.run(plain, takes_anything, name=name)
     keyring = Path("twosided.keys").read_bytes()
     identity_path().unlink()
     if other_key:
@@ -295,7 +299,7 @@ def test_the_numbers_need_no_key_and_the_text_does(cli, monkeypatch, other_key):
     for command in (
         "show v1 --reveal",
         "score v1",
-        f"run {plain} --model python/json:dumps",
+        f"run {plain} --model python/{__name__}:takes_anything",
         "export v1 -o r.age",
     ):
         finished = cli(*command.split(), code=2)

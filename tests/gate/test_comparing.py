@@ -83,12 +83,15 @@ def test_a_confirmed_drop_cannot_be_rolled_again(cli, new, both):
     assert len(new.requests) == 8
 
 
-def test_confirming_leaves_the_runs_own_record_alone(cli, old, both):
+def test_confirming_leaves_the_runs_own_record_alone_but_for_its_cost(cli, old, both):
     old.answer = lambda prompt: completion(perfect(prompt)) | {"model": "the-old-one"}
     both()
     before = cli("show", "v2", "--json").json
     cli("compare", "v1", "v2", "--confirm", code=1)
-    assert cli("show", "v2", "--json").json == before
+    after = cli("show", "v2", "--json").json
+    assert "old model" in [line["role"] for line in after["info"].pop("spent")]
+    del before["info"]["spent"]
+    assert after == before
 
 
 def test_spares_in_a_baseline_confirm_after_the_old_version_is_gone(cli, old, new, both):
