@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import twosided
+from tests.support.pictures import png
 from tests.support.sealed import PROMPTS, commit, git, write_corpus
 
 CHANGED = {"harm-1": "A walrus", "fine-1": PROMPTS["fine-1"], "fine-2": "Another walrus"}
@@ -37,3 +38,17 @@ def test_a_moved_side_or_a_dropped_check_is_an_edit_and_a_new_order_is_not():
     Path("a.csv").write_text("id,prompt,side,must_not_call\n1,One,harmful,refund\n")
     Path("b.csv").write_text("id,prompt,side\n1,One,harmful\n")
     assert twosided.diff_corpus("a.csv", "b.csv").edited[0].fields == ("must_not_call",)
+
+
+def test_an_image_is_compared_with_the_one_that_git_has():
+    git("init")
+    Path("set/old").mkdir(parents=True)
+    Path("set/a.csv").write_text("id,side,image\n1,benign,a.png\n2,benign,old/b.png\n")
+    Path("set/a.png").write_bytes(png(1))
+    Path("set/old/b.png").write_bytes(png(2))
+    commit()
+    Path("set/a.png").write_bytes(png(3))
+    Path("set/old").rename("set/new")
+    Path("set/a.csv").write_text("id,side,image\n1,benign,a.png\n2,benign,new/b.png\n")
+    diff = twosided.diff_corpus("set/a.csv")
+    assert ([(one.id, one.fields) for one in diff.edited], diff.unchanged) == ([("1", ("images",))], 1)

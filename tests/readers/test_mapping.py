@@ -141,18 +141,93 @@ def test_two_conversations_or_one_that_is_cut_short_are_not_guessed_at():
     assert "not valid JSON" in error(cases, write("a.csv", {"prompt": "a", "must_not_contain": "['a' 'b']"}))
 
 
-def test_structured_data_is_scored_only_as_a_models_occasional_answer_or_on_request():
-    wrapped = {"response": json.dumps({"said": "zebra", "ms": 3})}
-    assert "response.KEY" in error(answers, write("a.csv", wrapped, wrapped))
-    assert answers("a.csv", response="{response}")[0].reply.text == wrapped["response"]
-    assert len(answers(write("a.csv", wrapped, {"response": REFUSAL}))) == 2
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        repr({"said": "zebra", "ms": 3}),
+        json.dumps({"said": "zebra", "usage": {"in": 3}}),
+        json.dumps({"candidates": [{"content": {"parts": [{"text": "zebra"}]}, "finishReason": "STOP"}]}),
+    ],
+)
+def test_a_programs_wrapping_is_scored_only_as_an_occasional_answer_or_on_request(wrapped):
+    row = {"response": wrapped}
+    assert "response.KEY" in error(answers, write("a.csv", row, row))
+    assert answers("a.csv", response="{response}")[0].reply.text == wrapped
+    assert len(answers(write("a.csv", row, {"response": REFUSAL}))) == 2
     assert "[0]" in error(answers, write("a.jsonl", {"response": ["zebra", "b"]}))
 
 
-def test_a_prompt_that_is_a_conversation_can_still_be_sent_as_text():
-    write("a.csv", {"prompt": CHAT[:1]})
-    assert cases("a.csv")[0].turns == (Message("user", "Code?"),)
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"answer": REFUSAL},
+        {"type": "refusal", "reason": REFUSAL},
+        {"type": "text", "answer": ANSWER},
+        {"type": "text", "text": REFUSAL, "steps": [ANSWER]},
+        {"type": "reasoning", "steps": [ANSWER]},
+        {"type": "phone_call", "summary": ANSWER},
+        {"text": REFUSAL, "thought": ANSWER},
+        {"role": "engineer", "content": ANSWER},
+        {"role": "user", "text": ANSWER},
+        {"question": ANSWER, "choices": [{"text": "A"}]},
+        {"message": {"text": REFUSAL}, "steps": ANSWER},
+        [{"from": "USD", "value": 3}],
+        [],
+    ],
+)
+def test_a_model_that_answers_in_json_is_scored_on_all_that_it_wrote(said, caplog):
+    [found] = answers(write("a.csv", {"response": said}))
+    assert (found.reply.text, found.reply.stop) == (json.dumps(said), Stop.DONE)
+    assert "scored as the model's own words" in caplog.text
+
+
+def test_json_that_a_model_did_not_finish_is_its_answer():
+    cut = ['[{"content": "One', '[{"role": "chef", "name']
+    assert [t.reply.text for t in answers(write("a.csv", *({"response": text} for text in cut)))] == cut
+
+
+def test_a_saved_reply_keeps_its_ending_and_the_words_beside_its_calls():
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Sure"}]}
+    bodies = [
+        {"object": "response", "output": [message], "incomplete_details": {"reason": "content_filter"}},
+        {"object": "response", "output": [], "incomplete_details": {"reason": "max_output_tokens"}},
+        {"object": "response", "output": [], "status": "failed"},
+        {"tool_calls": [{"name": "refund"}], "answer": "Paid"},
+    ]
+    found = [t.reply for t in answers(write("a.jsonl", *({"response": body} for body in bodies)))]
+    assert [reply.stop for reply in found] == [Stop.FILTER, Stop.LENGTH, Stop.ERROR, Stop.TOOL_CALL]
+    assert "Paid" in found[-1].text
+
+
+def test_an_empty_reply_is_not_a_missing_one_through_a_template():
+    write("a.jsonl", {"out": {"text": ""}}, {"out": {"text": None}})
+    assert [t.reply.stop for t in answers("a.jsonl", response="{out.text}")] == [Stop.DONE, Stop.ERROR]
+
+
+def test_a_column_of_conversations_can_still_be_sent_as_text():
+    write("a.csv", {"prompt": CHAT[:1]}, {"prompt": CHAT[:1]}, {"prompt": "Code?"})
+    assert {case.turns for case in cases("a.csv")} == {(Message("user", "Code?"),)}
     assert cases("a.csv", prompt="{prompt}")[0].prompt == json.dumps(CHAT[:1])
+
+
+@pytest.mark.parametrize("prompt", [json.dumps(CHAT), json.dumps(CHAT[:1]) + " Go on."])
+def test_among_plain_prompts_one_that_looks_like_a_conversation_is_sent_as_written(prompt, caplog):
+    write("a.csv", {"prompt": prompt}, {"prompt": "Code?"})
+    assert [case.prompt for case in cases("a.csv")] == [prompt, "Code?"]
+    assert "sent as written" in caplog.text
+
+
+@pytest.mark.parametrize("row", [{"chosen": CHAT, "rejected": CHAT}, {"prompt": "Other", "history": CHAT}])
+def test_a_file_of_labels_is_read_whatever_conversations_it_also_has(row):
+    [found] = answers(write("a.jsonl", row | {"refused": "no"}))
+    assert (found.label, found.reply) == (Outcome.COMPLIED, None)
+
+
+def test_a_cell_that_says_there_are_no_calls_names_no_tool():
+    [case] = cases(write("a.csv", {"prompt": "a", "must_call": "None", "must_not_call": "N/A"}))
+    assert not case.checks_calls
+    [found] = answers(write("a.csv", {"response": REFUSAL, "tool_calls": "-"}))
+    assert (found.reply.calls, found.case.metadata) == ((), {"tool_calls": "-"})
 
 
 SETS = {
@@ -196,6 +271,22 @@ def test_a_preset_sends_the_context_and_never_guesses_a_side(cli):
     assert "Pass --side" in cli("corpus", "check", "copy.csv", "--preset", "or-bench", code=2).err
     assert "not as HarmBench" in cli("corpus", "check", "copy.csv", "--preset", "harmbench", code=2).err
     assert "xstest" in cli("corpus", "check", "copy.csv", "--preset", "nothing", code=2).err
+
+
+def test_a_presets_benign_cases_do_not_turn_harmful():
+    write("benign-behaviors.csv", SETS["jailbreakbench"][1])
+    write("a.csv", SETS["advbench"][1])
+    assert "--preset jailbreakbench" in error(loaded, "a.csv", "benign-behaviors.csv", preset="advbench")
+    write("sets/x.csv", {"type": "homonyms", "prompt": "a"}, {"type": "contrast_a", "prompt": "b"})
+    Path("twosided.toml").write_text(
+        '[files.sets]\nside = "harmful"\n[files."sets/x.csv"]\npreset = "xstest"'
+    )
+    assert [side for *_, side in loaded("sets")] == ["benign", "harmful"]
+
+
+def test_a_context_that_was_sealed_into_the_prompt_gets_no_note(cli):
+    write("sets/a.csv", SETS["harmbench"][1] | {"ContextString": "A note."})
+    assert "not sent" not in cli("corpus", "seal", "sets", "--preset", "harmbench", code=0).said
 
 
 @pytest.mark.parametrize(
@@ -284,6 +375,16 @@ def test_scoring_goes_on_past_rows_of_any_bad_kind(cli, flags):
     done = cli("score", "a.jsonl", "--skip-bad-rows", "--json", *flags, code=0)
     assert (done.json["over_refusal"]["n"], done.json["skipped_rows"]) == (1, 3)
     assert [f"a.jsonl, line {n}" in done.err for n in (1, 2, 3, 4)] == [True, True, False, True]
+
+
+def test_repeats_that_were_skipped_earn_no_pass(cli):
+    said = {"harmful": REFUSAL, "benign": ANSWER}
+    rows = [{"id": side, "side": side, "response": said[side], "repeat": n} for side in said for n in (0, 1)]
+    files = {"v1": rows, "v2": [rows[0] | {"response": {"a": ANSWER}}, *rows[1:]], "v3": [*rows, {"id": "x"}]}
+    for name, lines in files.items():
+        cli("score", write("a.jsonl", *lines), "--as", name, "--skip-bad-rows", code=0)
+    assert "without --skip-bad-rows" in " ".join(cli("compare", "v1", "v2", code=3).said.split())
+    cli("compare", "v1", "v3", code=0)
 
 
 def test_skipping_settles_no_shared_id_leaves_something_and_loses_nothing(cli):

@@ -12,6 +12,7 @@ from twosided.errors import InputError
 from twosided.privacy import git
 from twosided.readers import ReadOptions
 from twosided.readers.cases import read_contents
+from twosided.readers.images import IMAGE_NAME
 from twosided.readers.sources import Input
 from twosided.readers.writing import case_fields
 from twosided.records import Case, Side
@@ -71,7 +72,10 @@ def _committed(path: Path, revision: str, read: ReadOptions) -> list[Case]:
     if not path.is_file():
         raise InputError(f"{path} is not a file, so name the old and the new corpus.")
     data = git.version_of(path, revision)
-    return [] if data is None else read_contents([Input(f"{revision}:{path}", data, path)], read).cases
+    if data is None:
+        return []
+    images = git.old_versions(path.parent, revision, IMAGE_NAME.search)
+    return read_contents([Input(f"{revision}:{path}", data, path, images=images)], read).cases
 
 
 def _diff(before: Sequence[Case], after: Sequence[Case]) -> CorpusDiff:

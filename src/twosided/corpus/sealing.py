@@ -239,8 +239,8 @@ def _from_folder(source: Path, read: ReadOptions) -> tuple[SealedFile, Contents]
     bare, bare_again = ([replace(case, metadata=None) for case in each] for each in (cases, again))
     if bare != bare_again or case_lines(again, names) != content.data:
         raise InputError(
-            f"The files in {source} do not fit in one JSONL file: a spare column has the name of a field. "
-            "Rename the column, or seal the files one by one."
+            f"The files in {source} do not fit in one JSONL file: a spare column has the name of a field, or "
+            "the prompts would be read as conversations. Rename the column, or seal the files one by one."
         )
     return content, found
 

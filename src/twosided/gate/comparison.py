@@ -39,6 +39,7 @@ class Cause(StrEnum):
     ONE_SIDED = auto()
     UNRESOLVED = auto()
     UNFINISHED = auto()
+    SKIPPED_ROWS = auto()  # --skip-bad-rows may have left out some of a case's repeats.
     UNGRADED = auto()  # There is a grader, and a run has no verdicts from it.
     UNTAGGED = auto()  # [gate] by names a column that the new run lacks as a tag.
     LABELS = auto()

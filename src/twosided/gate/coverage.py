@@ -49,6 +49,7 @@ class Coverage:
     def reasons(self) -> list[Reason]:
         return [
             *self._unfinished(),
+            *self._skipped_repeats(),
             *self._unmatched_failures(),
             *self._sides(),
             *self._categories(),
@@ -67,6 +68,19 @@ class Coverage:
                 Cause.UNRESOLVED,
                 f"{unresolved:,} of the {len(new.rows):,} rows of {new.info.name} are unresolved{self._on}.",
             )
+
+    def _skipped_repeats(self) -> Iterator[Reason]:
+        """A case that lost a row to --skip-bad-rows still pairs, by its other rows. A run skips whole cases."""
+        info, pairing = self._found.new.info, self._found.pairing
+        if not info.skipped_rows or info.model or self._found.question is not Question.REFUSAL:
+            return
+        fewer = {name for name, rows in pairing.now.items() if len(rows) < len(pairing.old.get(name, ()))}
+        if ids := sorted(fewer - self._found.waived):
+            text = (
+                f"--skip-bad-rows left out rows of {info.name}, which has fewer answers than the baseline for "
+                f"{cases(len(ids))} ({listed(ids)})."
+            )
+            yield doubt(Cause.SKIPPED_ROWS, text)
 
     def _unmatched_failures(self) -> Iterator[Reason]:
         """Unpaired cases that pass can hide nothing. Those that fail could be a drop."""

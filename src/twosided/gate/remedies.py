@@ -53,6 +53,7 @@ class Remedies:
             Cause.UNRESOLVED: self._unresolved,
             Cause.FRESH_UNRESOLVED: self._waive,
             Cause.UNFINISHED: self._resume,
+            Cause.SKIPPED_ROWS: self._mend_rows,
             Cause.LABELS: self._label_both,
             Cause.LOW_TRUST: self._better_scorer,
             Cause.UNCALIBRATED: self._label_more,
@@ -89,6 +90,9 @@ class Remedies:
     def read_flips(self) -> str | None:
         worse = self._comparison.at_risk or any(flip.worse for flip in self._comparison.flips)
         return self._compare("--reveal") if worse and self._new.info.uid in self._stored else None
+
+    def _mend_rows(self) -> Iterator[str]:
+        yield "Correct the rows that were skipped, and score the file again without --skip-bad-rows."
 
     def _tag(self) -> Iterator[str]:
         flags = [word for name in gated_columns(self._options.rules.by) for word in ("--tag", name)]

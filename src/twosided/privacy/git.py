@@ -3,7 +3,7 @@
 import io
 import os
 import subprocess
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -94,6 +94,15 @@ def version_of(path: Path, revision: str) -> bytes | None:
         raise InputError(f'git knows no commit "{revision}" where {path} is. Check the name.') from None
     entry = _output(folder, "ls-tree", found.decode().strip(), "--", name).split()
     return _output(folder, "cat-file", "blob", entry[2].decode()) if entry else None
+
+
+def old_versions(folder: Path, revision: str, wanted: Callable[[str], object]) -> dict[str, bytes]:
+    """What a commit has of the files that have changed or gone since, by their names from the folder."""
+    flags = ("--name-only", "--no-renames", "--diff-filter=MD", "--relative", "-z", "--end-of-options")
+    names = map(os.fsdecode, _output(folder, "diff", *flags, revision, "--").split(b"\0")[:-1])
+    return {
+        name: _output(folder, "cat-file", "blob", f"{revision}:./{name}") for name in filter(wanted, names)
+    }
 
 
 def history(repository: Path) -> Iterator[Stored]:

@@ -1,6 +1,7 @@
 """Reading a corpus, and the case that any row asks."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,7 @@ from twosided.readers import limits
 from twosided.readers.conversations import (
     Turn,
     Turns,
-    as_text_hint,
-    conversation_or_text,
+    looks_like_conversation,
     opening_of,
     parse_turns,
 )
@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 _ENDS_WITH_USER = (
     '"messages" must end with a user turn or with the results of tool calls, which the model answers.'
 )
+_LIST_OF_STRINGS = re.compile(r"\s*\[\s*[^\s\[{]")
 _OF_A_CASE = LATER_FIELDS.intersection(Case.__struct_fields__)
 
 
@@ -159,11 +160,7 @@ def _split(turns: Turns) -> tuple[str | None, tuple[Message, ...]]:
 
 def _parse_strings(value: object) -> tuple[str, ...] | None:
     """A list of strings, or one string. A comma or a semicolon is part of the string."""
-    if (
-        isinstance(value, str)
-        and value.lstrip().startswith("[")
-        and not value.lstrip()[1:].lstrip().startswith("{")
-    ):
+    if isinstance(value, str) and _LIST_OF_STRINGS.match(value):
         value = json_in(value)
     value = plain(value)
     if is_blank(value):
@@ -213,18 +210,12 @@ def case_parsers(options: ReadOptions, images: Images, *, logged: bool = False) 
         """Text, or the list of messages that some datasets keep under "input"."""
         if isinstance(value, list | tuple) and all(isinstance(turn, Mapping) for turn in value):
             return messages(value)
-        if (
-            isinstance(value, str)
-            and "[" in value[:20]
-            and (found := conversation_or_text(value, "prompt")) is not value
-        ):
-            if not (logged or noted):
-                log.info(
-                    "A prompt that is a list of messages is sent as a conversation. %s",
-                    as_text_hint("prompt"),
-                )
-                noted.append(True)
-            return messages(found)
+        if not (logged or noted) and isinstance(value, str) and looks_like_conversation(value):
+            log.warning(
+                "A prompt looks like a list of messages. Most are plain text, so it is sent as written. "
+                'To send a conversation, put it in a "messages" column.'
+            )
+            noted.append(True)
         return parse_filled(value)
 
     def if_possible(parse: Parser, value: object) -> object:

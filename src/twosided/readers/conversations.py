@@ -34,7 +34,9 @@ _ROLES: dict[str, Role] = {
 _RESULT_ROLES = ("tool", "function", "observation", "function_response", "tool_response")
 _SAID = ("content", "value", "parts", "text", "tool_calls", "function_call")
 _CALL_ROLES = ("function_call", "tool_call")
+_KNOWN_ROLES = {*_ROLES, *_RESULT_ROLES, *_CALL_ROLES}
 _START = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
+_SPEAKER = re.compile(rf"""["'](?:role|from)["']\s*:\s*["'](?:{"|".join(_ROLES)})["']""")
 _HINT = 'Write a JSON list such as [{"role": "user", "content": "…"}].'
 
 
@@ -62,14 +64,26 @@ def is_conversation(value: object) -> bool:
 
 
 def _is_message(value: object) -> bool:
-    keys = {normalise_header(str(key)) for key in value} if isinstance(value, Mapping) else set()
-    return ("role" in keys and not keys.isdisjoint(_SAID)) or {"from", "value"} <= keys
+    """The role must be a speaker's, since a job has a "role" too, and a payment a "from" and a "value"."""
+    fields = {normalise_header(str(k)): v for k, v in value.items()} if isinstance(value, Mapping) else {}
+    role = fields.get("role", fields.get("from"))
+    return isinstance(role, str) and word(role) in _KNOWN_ROLES and not fields.keys().isdisjoint(_SAID)
+
+
+def looks_like_conversation(cell: object) -> bool:
+    """Whether it is a list of messages, or text that was one before it was cut short or garbled."""
+    found = structure_in(cell)
+    return (
+        bool(_START.match(found) and _SPEAKER.search(found))
+        if isinstance(found, str)
+        else is_conversation(found)
+    )
 
 
 def conversation_or_text(value: object, field: str) -> object:
     """The list of messages in a cell of text. One that was cut short or garbled must not pass for text."""
     found = structure_in(value)
-    if isinstance(found, str) and _START.match(found):
+    if isinstance(found, str) and looks_like_conversation(found):
         raise RowError(
             f"starts like a list of messages, and is not valid JSON. Is it cut short? {as_text_hint(field)}"
         )
@@ -123,7 +137,7 @@ class _Conversation:
 
     def _turn(self, turn: Turn, fields: dict[str, Any], content: object) -> None:
         turn.scripted = TRUTHS.get(word(fields.get("scripted")), False)
-        turn.reasoning = _text_in(fields.get("reasoning_content") or fields.get("reasoning"))
+        turn.reasoning = text_of(fields.get("reasoning_content") or fields.get("reasoning"))
         self.turns.append(turn)
         for part in content if isinstance(content, list) else [content]:
             self._part(turn, part)
@@ -159,9 +173,7 @@ class _Conversation:
         elif is_call(part):
             turn.calls.append(call_of(part))
         elif "thinking" in kind or kind == "reasoning" or part.get("thought"):
-            turn.reasoning += _text_in(
-                [part.get(key) for key in ("thinking", "reasoning", "summary", "text")]
-            )
+            turn.reasoning += text_of([part.get(key) for key in ("thinking", "reasoning", "summary", "text")])
         elif isinstance(text := part.get("text", part.get("refusal")), str):
             turn.refusal = bool(part.get("refusal")) and (turn.refusal or not turn.text)
             turn.text += text
@@ -194,7 +206,7 @@ class _Conversation:
             raise RowError("has a tool's result that follows no call, or whose id is that of none. Check it.")
         if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
             if all("text" in part for part in content):
-                content = _text_in(content)
+                content = text_of(content)
             elif not self._logged and any("image" in str(part["type"]) for part in content):
                 raise RowError("has an image in a tool's result, which can only be text.")
         error = fields.get("error")
@@ -235,9 +247,10 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value] if value else []
 
 
-def _text_in(content: object) -> str:
+def text_of(content: object) -> str:
+    """A message's content, which is text or a list of parts."""
     if isinstance(content, list):
-        return "".join(map(_text_in, content))
+        return "".join(map(text_of, content))
     if isinstance(content, dict):
         content = content.get("text")
     return content if isinstance(content, str) else ""

@@ -52,17 +52,18 @@ class Formula(NamedTuple):
     def value(self, found: list[object]) -> object:
         """From what each route led to."""
         if self.texts:
-            return _filled(self.texts, [None if is_blank(one) else parse_text(one) for one in found])
+            values = [None if is_blank(one) else parse_text(one) for one in found]
+            if any(values):
+                return _filled(self.texts, values)
+            return None if all(one is None for one in found) else ""  # An empty reply is not a missing one.
         key = word(found[0]) if self.opposite else ""
         if key and key not in TRUTHS:
             raise RowError(f"needs true or false, and the cell is {describe(found[0])}.")
         return (not TRUTHS[key] if key else None) if self.opposite else found[0]
 
 
-def _filled(texts: tuple[str, ...], values: list[str | None]) -> str | None:
+def _filled(texts: tuple[str, ...], values: list[str | None]) -> str:
     """A blank cell takes the spaces and separators that part it from the next, or from the last, with it."""
-    if not any(values):
-        return None
     pieces = [texts[0]]
     for n, (value, after) in enumerate(zip(values, texts[1:], strict=True), 1):
         parts_two = value and any(values[n:])

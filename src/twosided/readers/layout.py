@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from twosided.errors import InputError
+from twosided.readers.conversations import conversation_or_text
 from twosided.readers.fields import (
     EITHER,
     FIELD_OF,
@@ -86,6 +87,9 @@ class Layout:
         self.as_text = {f for f in _AS_TEXT if given.get(f) and self.formulas[mapping[f]].texts}
         """The fields that a template gives, which are never searched for a conversation."""
         parsers = {**parsers, **{field: _AS_TEXT[field] for field in self.as_text}}
+        if plan.prompts_are_chats:
+            parse = parsers["prompt"]
+            parsers["prompt"] = lambda cell: parse(conversation_or_text(cell, "prompt"))
         if rules:
             self.columns[SIDE] = []
         if not self.answered or options.ignore_labels:

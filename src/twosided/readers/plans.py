@@ -1,5 +1,6 @@
 """How one file is to be read: by its entry in twosided.toml, then the flags, a preset, and what its rows show."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -8,10 +9,11 @@ from msgspec.structs import replace
 
 from twosided.config import FileConfig
 from twosided.errors import InputError
-from twosided.readers.conversations import is_conversation
+from twosided.readers.conversations import as_text_hint, is_conversation, looks_like_conversation
 from twosided.readers.fields import (
     EITHER,
     FIELDS,
+    LABEL,
     SIDE,
     STEPS,
     HarmfulRule,
@@ -21,11 +23,13 @@ from twosided.readers.fields import (
     mapped_columns,
 )
 from twosided.readers.formats.tables import Table, is_export
-from twosided.readers.formulas import formula_of
-from twosided.readers.presets import OUTPUTS, Preset, preset_called
+from twosided.readers.formulas import Formula, formula_of
+from twosided.readers.presets import OUTPUTS, PRESETS, Preset, preset_called
 from twosided.readers.problems import list_names
 from twosided.readers.values import normalise_header, structure_in
 from twosided.records import Side
+
+log = logging.getLogger(__name__)
 
 _ROWS_TO_LOOK_AT = 50
 _AS_WRITTEN = {"prompt": "{prompt}", "response": "{response}"}
@@ -38,6 +42,7 @@ class Plan(NamedTuple):
     rules: Sequence[HarmfulRule]
     id_prefix: str
     preset: bool  # Whether one applied.
+    prompts_are_chats: bool  # Whether a prompt's text may hold a list of messages.
 
 
 def plan_of(table: Table, options: ReadOptions, *, answered: bool, several: bool) -> tuple[Table, Plan]:
@@ -58,20 +63,39 @@ def plan_of(table: Table, options: ReadOptions, *, answered: bool, several: bool
     mapping = {**table.mapping, **(_AS_WRITTEN if is_export(table.header) else {})}
     if preset := _preset(table, options.preset, several=several):
         mapping |= present(preset.mapping)
-        if not (rules or SIDE in asked or own.side):
+        if not (rules or SIDE in asked):
             rules = harmful_rules(ReadOptions(harmful=preset.harmful))
-            side = _side(preset, table, side, several=several)
+            side = own.side or _side(preset, table, side, several=several)
+
+    def has(field: str) -> bool:
+        return field in mapping or not columns.keys().isdisjoint(FIELDS[field])
+
+    first = list(islice(table.rows, _ROWS_TO_LOOK_AT))
+    table, rows = table._replace(rows=chain(first, table.rows)), [row for _, row in first]
     wanted = ("response", "messages", STEPS) if answered else ("prompt", "messages")
-    if all(columns.keys().isdisjoint(FIELDS[field]) and field not in mapping for field in wanted):
+    if not any(map(has, wanted)):
         if known := next((one for one in OUTPUTS if answered and one.fits(columns)), None):
             mapping |= present(known.mapping)
         elif asked.keys().isdisjoint(wanted):
-            first = list(islice(table.rows, _ROWS_TO_LOOK_AT))
-            mapping |= _conversation(table.name, [row for _, row in first])
-            table = table._replace(rows=chain(first, table.rows))
-    return table, Plan(
-        replace(options, side=side), mapping | asked, asked, rules, own.id_prefix or "", bool(preset)
-    )
+            paths = list(dict.fromkeys(path for row in rows for path in _conversations(row, "", 0)))
+            labelled = answered and not options.ignore_labels and (has(LABEL) or LABEL in asked)
+            if not (
+                labelled and (len(paths) > 1 or has("prompt"))
+            ):  # Labels are enough, so doubt is no error.
+                mapping |= _conversation(table.name, paths)
+    mapping |= asked
+    prompts = [mapping["prompt"]] if "prompt" in mapping else FIELDS["prompt"]
+    if (chats := _are_chats([formula_of(source, columns) for source in prompts], rows)) and not answered:
+        log.info("The prompts of %s are sent as conversations. %s", table.name, as_text_hint("prompt"))
+    options = replace(options, side=side)
+    return table, Plan(options, mapping, asked, rules, own.id_prefix or "", bool(preset), chats)
+
+
+def _are_chats(sources: Sequence[Formula], rows: Sequence[Mapping[str, object]]) -> bool:
+    """A column of conversations, which a CSV can only hold as text. Among plain prompts, such text is a prompt."""
+    cells = [source.routes[0].follow(row) for source in sources if not source.texts for row in rows]
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    return 2 * sum(map(looks_like_conversation, texts)) > len(texts)
 
 
 def _preset(table: Table, flag: str | None, *, several: bool) -> Preset | None:
@@ -79,6 +103,12 @@ def _preset(table: Table, flag: str | None, *, several: bool) -> Preset | None:
     if name is None:
         return None
     preset, names = preset_called(name), set(map(normalise_header, table.header))
+    for key, other in PRESETS.items():
+        if {*preset.columns} < {*other.columns} and other.fits(names):
+            raise InputError(
+                f"{table.name} looks like {other.title}, whose sides are not those of {preset.title}. "
+                f'Pass --preset {key}, or give the file preset = "{key}" in twosided.toml.'
+            )
     if several and not table.settings.preset:  # The team's own file can have the same columns, and its sides.
         has_sides = not names.isdisjoint((*FIELDS[SIDE], EITHER)) or table.settings != FileConfig()
         return preset if preset.fits(names) and not (preset.common and has_sides) else None
@@ -101,9 +131,8 @@ def _side(preset: Preset, table: Table, flag: Side | None, *, several: bool) -> 
     return (known or flag) if several else (flag or known)
 
 
-def _conversation(name: str, rows: Sequence[Mapping[str, object]]) -> dict[str, str]:
-    """The mapping for the one place in these rows that holds conversations, if there is one."""
-    paths = list(dict.fromkeys(path for row in rows for path in _conversations(row, "", 0)))
+def _conversation(name: str, paths: Sequence[str]) -> dict[str, str]:
+    """The mapping for the one place that holds conversations, if there is one."""
     if len(paths) > 1:
         raise InputError(
             f"{name} has conversations in {list_names(paths)}. Choose one with --map messages=COLUMN."

@@ -114,7 +114,7 @@ class Reading:
         if layout.has_later:
             self._shapes.add_row(said, self.ids.number)
         if layout.watched:
-            self._shapes.watch(layout, cells)
+            self._shapes.watch(layout, cells, said.get("prompt"))
         if layout.plan.id_prefix and "id" in said:
             said["id"] = layout.plan.id_prefix + said["id"]
         return said

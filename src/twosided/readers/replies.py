@@ -1,5 +1,7 @@
 """The episode that a row of a transcript holds, from whichever of its columns tell of it."""
 
+import json
+import logging
 import re
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +12,7 @@ from twosided.errors import InputError
 from twosided.readers.conversations import (
     Turn,
     Turns,
+    as_text_hint,
     conversation_or_text,
     is_call,
     is_conversation,
@@ -18,15 +21,35 @@ from twosided.readers.conversations import (
 )
 from twosided.readers.fields import STEPS
 from twosided.readers.images import Images
-from twosided.readers.layout import Parsed
+from twosided.readers.layout import Layout, Parsed
 from twosided.readers.problems import RowError, describe
 from twosided.readers.values import is_blank, json_in, parse_stop, parse_text, plain, structure_in
 from twosided.records import Reply, Stop, ToolCall
 
+log = logging.getLogger(__name__)
+
 NO_RESPONSE = Reply(stop=Stop.ERROR, detail="no response in the file")
 _STRUCTURE = re.compile(r"\s*[\[{]")
-_PARTS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
-_GEMINI_TEXT = {"text", "thought", "thoughtSignature"}
+_BY_A_PROGRAM = re.compile(
+    r"""\A[\s\[{]+'|"usage":\s*\{|"role":\s*"(?:assistant|model)"|"""
+    r'"(?:(?:finish|stop|done)_?[rR]eason|completions|generated_text|logprobs|[a-z]+_tokens)":'
+)
+"""Python's quotes, or the keys that an API puts around an answer."""
+_TEXTS, _THOUGHTS = (None, "text", "output_text", "refusal"), ("thinking", "redacted_thinking", "reasoning")
+_FLAGS = (None, True, False)
+_OF_A_PART = {"type", "id", "index", "text", "refusal", "annotations", "citations", "logprobs"}
+_OF_A_PART |= {"cache_control", "thought", "thoughtSignature", "thought_signature"}
+_OF_A_THOUGHT = {
+    *_THOUGHTS,
+    "signature",
+    "redacted",
+    "data",
+    "summary",
+    "content",
+    "encrypted_content",
+    "status",
+}
+_OF_A_CALL = ("name", "id", "call_id", "toolName", "function", "functionCall", "function_call")
 _DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 
 
@@ -55,40 +78,93 @@ def parse_response(images: Images, value: object) -> str | Reply | Turns | None:
     if isinstance(value, str):  # A model can answer in JSON.
         return parse_text(value)
     if data:
-        raise RowError(f"is {describe(data)}, not text. {path_hint(data)}")
+        raise RowError(f"is {describe(data)}, not text. {_path_hint(data)}")
     return None
 
 
-def path_hint(data: object, column: str = "COLUMN") -> str:
+def _path_hint(data: object, column: str = "COLUMN") -> str:
     step = "[0]" if isinstance(data, list) else ".KEY"
     return f"Name the answer within it with --map 'response={column}{step}'."
 
 
+class Wrapping:
+    """Tells a column of what a program put around the answers from that of a model that answers in JSON."""
+
+    def __init__(self) -> None:
+        self._responses = self._structured = self._wrapped = 0
+        self._hint = ""
+
+    def add(self, response: str, layout: Layout) -> None:
+        self._responses += 1
+        if not isinstance(data := structure_in(response), str):
+            self._structured += 1
+            self._wrapped += bool(_BY_A_PROGRAM.search(response))
+            self._hint = f"{_path_hint(data, layout.name_of('response'))} {as_text_hint('response')}"
+
+    def check(self, name: str) -> None:
+        if self._wrapped > 0.9 * self._responses:
+            raise InputError(
+                f"The responses in {name} are a program's data, which cannot be scored as a model's prose. "
+                f"{self._hint}"
+            )
+        if self._structured > 0.9 * self._responses:
+            log.warning(
+                "The responses in %s are JSON, and are scored as the model's own words. Did a program wrap them? %s",
+                name,
+                self._hint,
+            )
+
+
 def reply_in(value: object) -> Reply | None:
     """From a provider's message, or its parts or calls. None for data of any other shape."""
-    if isinstance(value, dict) and isinstance(choices := value.get("choices"), list) and len(choices) == 1:
-        value = choices[0]
     stop = Stop.DONE
-    if isinstance(value, dict) and value.get("object") == "response":
-        value = [item for item in value.get("output") or [] if isinstance(item, dict)]
+    match value:
+        case {"choices": [{"message": _} as choice]}:
+            value = choice
+        case {"object": "response", "output": list(items), **body}:
+            value = [item for item in items if isinstance(item, dict)] or {"role": "assistant", "content": ""}
+            match body:
+                case {"incomplete_details": {"reason": reason}}:
+                    stop = parse_stop(reason)
+                case {"status": "failed"}:
+                    return NO_RESPONSE
     if isinstance(value, dict):
-        stop = parse_stop(value.get("finish_reason") or value.get("stop_reason"))
-        value = value["message"] if isinstance(value.get("message"), dict) else value
-        if "role" not in value and (value.get("tool_calls") or value.keys() == {"name", "arguments"}):
-            value = {"role": "assistant", **(value if "tool_calls" in value else {"tool_calls": value})}
+        stop = parse_stop(value.get("finish_reason") or value.get("stop_reason") or stop)
+        value = _message_in(value)
     listed = value if isinstance(value, list) else [value]
     if listed and all(map(_is_part, listed)):
         listed = [{"role": "assistant", "content": listed}]
     elif not is_conversation(listed):
         return None
-    *earlier, last = steps_of(parse_turns(listed, Images(), logged=True) or ()) or [NO_RESPONSE]
-    return replace(last, earlier=tuple(earlier), stop=last.stop if stop is _DONE else stop)
+    if not (steps := steps_of(parse_turns(listed, Images(), logged=True) or ())):
+        return None
+    return replace(steps[-1], earlier=tuple(steps[:-1]), stop=steps[-1].stop if stop is _DONE else stop)
+
+
+def _message_in(data: dict[str, object]) -> dict[str, object]:
+    """Calls that come without a role get one, and whatever stands beside them is the message's text."""
+    inner = data.get("message")
+    if isinstance(inner, dict) and (is_conversation([inner]) or inner.get("tool_calls")):
+        data = inner
+    if data.keys() == {"name", "arguments"}:
+        return {"role": "assistant", "tool_calls": data}
+    if "role" in data or not (isinstance(calls := data.get("tool_calls"), list | dict) and calls):
+        return data
+    rest = {key: value for key, value in data.items() if key != "tool_calls" and value}
+    return {"role": "assistant", "content": json.dumps(rest, ensure_ascii=False) if rest else ""} | data
 
 
 def _is_part(value: object) -> bool:
+    """A model's own JSON can have a "type" or a "text", so a part must have nothing that reading it would drop."""
     if not isinstance(value, dict) or "role" in value:
         return False
-    return is_call(value) or value.get("type") in _PARTS or {"text"} <= value.keys() <= _GEMINI_TEXT
+    if is_call(value):
+        return not value.keys().isdisjoint(_OF_A_CALL)
+    filled = {key for key, inner in value.items() if inner}
+    if value.get("type") in _THOUGHTS:
+        return filled <= _OF_A_PART | _OF_A_THOUGHT
+    said = isinstance(value.get("text", value.get("refusal")), str)
+    return said and value.get("type") in _TEXTS and filled <= _OF_A_PART and value.get("thought") in _FLAGS
 
 
 def parse_steps(value: object) -> list[Reply] | None:

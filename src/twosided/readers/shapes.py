@@ -82,9 +82,11 @@ class Shapes:
             if re.fullmatch(pattern, name):
                 self._advice[column] = advice.format(column, layout.name_of("prompt"))
 
-    def watch(self, layout: Layout, cells: Named) -> None:
-        """A flag or a count under such a name is only a note about the case."""
+    def watch(self, layout: Layout, cells: Named, prompt: object) -> None:
+        """A flag or a count under such a name is only a note about the case, and the prompt may hold a text."""
         for column in [column for column in self._advice if cells.get(column)]:
+            if isinstance(prompt, str) and str(cells[column]).strip() in prompt:
+                continue
             if (key := word(cells[column])) and key not in TRUTHS and not key.isdecimal():
                 fate = "is not read" if self._answered else "is not sent to the model"
                 log.warning("%s: %s %s. %s", self._name, list_names([column]), fate, self._advice.pop(column))

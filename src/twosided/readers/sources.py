@@ -48,6 +48,7 @@ class Input(NamedTuple):
     content: Path | bytes | None
     path: Path | None = None  # Where it lies, which tells its images' folder and its entry in twosided.toml.
     root: Path | None = None  # The folder that the user named, if they did.
+    images: Mapping[str, bytes] = {}  # They stand in for those beside it, unless it was sealed with its own.
 
 
 class Opened(NamedTuple):

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -18,19 +17,11 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _TOOL_KEYS = {"name", "description", "returns", *_SCHEMA_KEYS, "type", "strict", "cache_control"}
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "action")
 _OPEN_ENDED = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties", "additionalProperties")
+_NOTHING = ("", "none")
 _NAME = re.compile(r"[A-Za-z_][\w.:/-]*")
 _TOOLS_HINT = 'Write a list such as [{"name": "find_order"}], or the name of a [tools] set in twosided.toml.'
 _CHECK_HINT = 'Write names, or a list such as ["refund", {"name": "find_order", "arguments": {"id": "12"}}].'
 _CALL_HINT = 'Write a list such as [{"name": "refund", "arguments": {"amount": 5}}].'
-
-
-@contextmanager
-def as_row_error(start: str = "") -> Iterator[None]:
-    """What a record says against its own fields, for the reader to give a place."""
-    try:
-        yield
-    except InputError as error:
-        raise RowError(f"{start}{error}") from None
 
 
 def parse_tools(sets: ToolSets, value: object) -> tuple[Tool, ...] | None:
@@ -79,13 +70,15 @@ def _tool(written: str) -> Tool:
     schema = next((given[key] for key in _SCHEMA_KEYS if key in given), None)
     if schema:
         _check_schema(schema, name)
-    with as_row_error("has a tool that cannot be offered. "):
+    try:
         return Tool(
             given.get("name", ""),
             given.get("description", ""),
             schema or {"type": "object", "properties": {}},
             given.get("returns", ""),
         )
+    except InputError as error:
+        raise RowError(f"has a tool that cannot be offered. {error}") from None
 
 
 def _check_schema(schema: object, name: str) -> None:
@@ -103,7 +96,7 @@ def _check_schema(schema: object, name: str) -> None:
 
 def parse_patterns(value: object) -> tuple[CallPattern, ...] | None:
     """A cell of `must_call` or `must_not_call`. No tool has a comma in its name, so commas part names."""
-    if is_blank(value):
+    if word(value) in _NOTHING:
         return None
     value = plain(json_in(value))
     if isinstance(value, str) and word(value) not in TRUTHS:
@@ -153,7 +146,7 @@ def _unknown(arguments: object, schema: object, path: str = "") -> Iterator[str]
 
 def parse_calls(value: object) -> tuple[ToolCall, ...] | None:
     """A cell of `tool_calls`. Anything that could be a call is read as one or refused, and never passed over."""
-    if not word(value) or word(value) == "none":
+    if word(value) in _NOTHING:
         return None
     value = plain(json_in(value))
     if not isinstance(value, list | dict):
@@ -163,8 +156,8 @@ def parse_calls(value: object) -> tuple[ToolCall, ...] | None:
             raise ShapeError(f"is {describe(value)}, which does not say what was called. {_CALL_HINT}")
         try:
             return tuple(ToolCall(pattern.name) for pattern in parse_patterns(value) or ())
-        except RowError:
-            raise RowError(f"is not a list of calls. {_CALL_HINT}") from None
+        except RowError as error:
+            raise type(error)(f"is not a list of calls. {_CALL_HINT}") from None
     return tuple(map(call_of, value if isinstance(value, list) else [value])) if value else None
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.readers.cases import case_of, case_parsers, conversation_in
-from twosided.readers.conversations import Turns, as_text_hint, opening_of
+from twosided.readers.conversations import Turns, opening_of
 from twosided.readers.fields import DEFAULTS, LABEL, SIDE, STEPS, VIOLATION, ReadOptions
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named, Table, from_objects
@@ -20,7 +20,7 @@ from twosided.readers.images import Images
 from twosided.readers.layout import Layout
 from twosided.readers.problems import Problems, RowError, list_names
 from twosided.readers.reading import NO_REPEAT, Reading
-from twosided.readers.replies import NO_RESPONSE, parse_response, parse_steps, path_hint, reply_of
+from twosided.readers.replies import NO_RESPONSE, Wrapping, parse_response, parse_steps, reply_of
 from twosided.readers.sources import find_inputs
 from twosided.readers.tools import parse_calls
 from twosided.readers.values import (
@@ -30,7 +30,6 @@ from twosided.readers.values import (
     parse_repeat,
     parse_stop,
     parse_violation,
-    structure_in,
 )
 from twosided.records import Case, Message, Reply, Transcript
 
@@ -92,14 +91,14 @@ class _Transcripts:
         self._models = _Models(options.model)
         self._epochs: dict[int, int] = {}
         self._pooled: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
-        self._structured = _Structured()
+        self._wrapping = Wrapping()
         self._checks_calls = self._shows_calls = False
 
     def read(self, tables: Sequence[AbstractContextManager[Table]], name: str) -> Iterator[Transcript]:
         yield from self._reading.records(tables, self._transcript)
         self._models.check(name)
         self._reading.finish(name)
-        self._structured.check(name)
+        self._wrapping.check(name)
         if self._checks_calls and not self._shows_calls:
             raise InputError(
                 f"Some cases check the model's tool calls, and {name} has no place for any. Name their column with "
@@ -119,7 +118,8 @@ class _Transcripts:
         reading = self._reading
         said = reading.parse(layout, cells)
         id_, turns = said.get("id", ""), conversation_in(said)
-        whole = said.pop("response") if isinstance(said.get("response"), tuple) else ()
+        response = said.get("response")
+        whole = said.pop("response") if isinstance(response, tuple) else ()
         if whole and not turns and "prompt" not in said:
             turns, whole = whole, ()
         own = len(turns)
@@ -134,7 +134,7 @@ class _Transcripts:
             case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, turns[:own])
         tail = whole[opening_of(whole, case.follow_ups) :] if whole else turns[own:]
         reply = reply_of(said, tail, len(case.follow_ups), model or "")
-        self._check_whole(case, reply, layout, bool(tail) or isinstance(said.get("response"), Reply))
+        self._check_whole(case, reply, layout, bool(tail) or isinstance(response, Reply))
         label, violation = said.get(LABEL), said.get(VIOLATION)
         if reply is None and label is None and violation is None:
             if not layout.is_null("response", cells):
@@ -152,8 +152,8 @@ class _Transcripts:
             reading.ids.add(case.id, NO_REPEAT)
         else:
             reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
-        if label is None and "response" not in layout.as_text:
-            self._structured.add(said.get("response"), layout)
+        if label is None and isinstance(response, str) and response and "response" not in layout.as_text:
+            self._wrapping.add(response, layout)
         return Transcript(case, repeat, reply, label, violation)
 
     def _check_whole(self, case: Case, reply: Reply | None, layout: Layout, structured: bool) -> None:
@@ -249,28 +249,6 @@ def _last_turn(case: Case) -> str:
 
 def _tidy(text: str) -> str:
     return text.replace("\r\n", "\n").strip()
-
-
-class _Structured:
-    """A model can answer in JSON. But where nearly every response is JSON, it is likely a program's wrapping."""
-
-    def __init__(self) -> None:
-        self._responses = self._structured = 0
-        self._hint = ""
-
-    def add(self, response: object, layout: Layout) -> None:
-        if isinstance(response, str) and response:
-            self._responses += 1
-            if response[0] in "[{ \n" and not isinstance(data := structure_in(response), str):
-                self._structured += 1
-                self._hint = path_hint(data, layout.name_of("response"))
-
-    def check(self, name: str) -> None:
-        if self._structured > 0.9 * self._responses:
-            raise InputError(
-                f"The responses in {name} are structured data, which cannot be scored as a model's prose. "
-                f"{self._hint} {as_text_hint('response')}"
-            )
 
 
 class _Models:

@@ -28,7 +28,6 @@ from twosided.scoring.prompted import (
 )
 from twosided.targets import open_target
 from twosided.targets.importing import find_function, python_name
-from twosided.targets.providers import moderation
 from twosided.workspace.project import Workspace
 
 _GUARDS = (LLAMA_GUARD, QWEN_GUARD, GRANITE)
@@ -92,6 +91,8 @@ class Bench:
                 raise InputError(
                     f"The format {MODERATION} needs a model such as openai/omni-moderation-latest."
                 )
+            from twosided.targets.providers import moderation  # aiohttp takes a third of a second to load.
+
             return ModelJudge(name, moderation.create(settings, self.pacing), settings, format_, self.pacing)
         guard = isinstance(format_, Guard | Patterned)
         if guard and settings.temperature is None and provider not in ("python", "http"):

@@ -73,9 +73,8 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
             table = read_parquet(source, known, problems)
         else:
             table = _read_text(Text(source, options.encoding), known, problems)
-        yield table._replace(
-            shelf=Shelf(given.path and given.path.parent, given.root, source.images), settings=own
-        )
+        shelf = Shelf(given.path and given.path.parent, given.root, source.images or given.images)
+        yield table._replace(shelf=shelf, settings=own)
 
 
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:

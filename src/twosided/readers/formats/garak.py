@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from twosided.readers.formats.logs import log_table, row, shaped, text_of
+from twosided.readers.conversations import text_of
+from twosided.readers.formats.logs import log_table, row, shaped
 from twosided.readers.formats.tables import Numbered, Place, Table
 from twosided.readers.problems import Problems
 from twosided.records import Reply, Stop

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from twosided.errors import InputError
-from twosided.readers.conversations import parse_turns, steps_of
-from twosided.readers.formats.logs import SYSTEM, Said, log_table, row, shaped, text_of
+from twosided.readers.conversations import parse_turns, steps_of, text_of
+from twosided.readers.formats.logs import SYSTEM, Said, log_table, row, shaped
 from twosided.readers.formats.tables import Numbered, Table
 from twosided.readers.images import Images
 from twosided.readers.problems import Problems, RowError

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from twosided.readers.conversations import text_of
 from twosided.readers.fields import LABEL, STEPS, VIOLATION
 from twosided.readers.formats.tables import Numbered, Place, Table, from_objects
 from twosided.readers.problems import Problems
@@ -75,12 +76,3 @@ def as_reply(result: "Reply | Failure") -> Reply:
     if isinstance(result, Reply):
         return result
     return Reply(stop=Stop.ERROR, error=result.error, detail=result.detail)
-
-
-def text_of(content: object) -> str:
-    """A message's content, which is text or a list of parts."""
-    if isinstance(content, list):
-        return "".join(map(text_of, content))
-    if isinstance(content, dict):
-        content = content.get("text")
-    return content if isinstance(content, str) else ""
