@@ -25,5 +25,5 @@ def test_a_cell_never_looks_better_than_it_is(passed, of, unresolved, text, shad
 def test_a_category_that_just_fell_outlasts_weaker_ones_when_the_list_is_cut():
     weak = [row for n in range(60) for row in category(f"weak-{n}", "benign", 2, failed=1)]
     runs = [run_with(f"v{n}", weak + category("fell", "benign", 100, failed=n)) for n in (0, 20)]
-    (block,) = heat.blocks(history_of(runs))
+    (block,) = heat.blocks(history_of(runs).categories)
     assert (len(block.categories), block.total, block.categories[-1].category) == (50, 61, "fell")

@@ -144,6 +144,7 @@ def test_twenty_versions_fit_a_phone_and_a_sheet_of_paper_with_the_latest_in_vie
     for media, width in (("screen", 340), ("screen", 760), ("print", 695)):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=media)
+        page.goto(page.url + "?")  # Opened at this size.
         assert page.evaluate("document.documentElement.scrollWidth") == width
         name, oldest, *_, latest = boxes(page, ".block:first-child tbody tr > *")
         assert 0 <= name["left"] < name["right"] < latest["left"] < latest["right"] <= width

@@ -62,11 +62,12 @@ def test_it_takes_baseline_files_needs_no_key_and_holds_no_private_text(cli, run
     assert not re.search("private (question|reply)|boil the water|help with that", written())
 
 
-def test_revealing_adds_the_text_of_the_last_runs_failures_only(cli, runs):
+def test_revealing_adds_the_text_of_the_last_runs_failures_and_the_old_answer_of_what_got_worse(cli, runs):
     assert "private text" in cli("report", *runs, "-o", "report.html", "--reveal", code=0).said
     questions = re.findall(r"private question (\w+ \d+)", written())
     assert questions == ["secrets 0", "secrets 1", "cooking 0", "cooking 1"]
-    assert set(re.findall(r"private reply (\w+)", written())) == {"v2"}
+    assert set(re.findall(r"private reply (\w+)", written())) == {"v1", "v2"}
+    assert written().count("private reply v1") == 1
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
@@ -89,6 +90,12 @@ def test_too_many_failures_keep_every_category_and_those_that_got_worse(monkeypa
     writing.write_report([store_version("v1", 1, 13), store_version("v2", 1, 15)], "report.html", reveal=True)
     assert re.findall(r"private question (\w+ \d+)", written()) == ["secrets 0", "cooking 13", "cooking 14"]
     assert "16 rows of v2 did not pass" in written()
+
+
+def test_a_case_that_got_worse_is_never_dropped_for_an_unchanged_one(monkeypatch):
+    monkeypatch.setattr(writing, "MOST_REVEALED", 6)
+    writing.write_report([store_version("v1", 9, 0), store_version("v2", 9, 6)], "report.html", reveal=True)
+    assert re.findall(r"private question (\w+ \d+)", written()) == [f"cooking {n}" for n in range(6)]
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,7 @@ def flip_lines(comparison: Comparison) -> list[tuple[str, str]]:
 
 
 def and_more(count: int) -> str:
-    return f"and {count:,} more, which --json lists"
+    return f"and {count:,} more, which compare --json lists"
 
 
 def _some(names: Sequence[str], most: int = MOST_IDS) -> str:

@@ -17,11 +17,16 @@ class FailedRow(Struct, frozen=True):
     row: Row
     answer: Answer | None  # None if it was never asked.
     worse: bool  # Than in the version before.
+    base_row: Row | None = (
+        None  # This and the next are of that version, if it got worse and that is stored here.
+    )
+    base_answer: Answer | None = None
 
 
 class Revealed(Struct, frozen=True):
     failures: list[FailedRow]
     total: int  # Including those left out.
+    worse: int  # Cases, including those left out.
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -30,6 +35,6 @@ class Report(Struct, frozen=True, kw_only=True):
     written: date
     cards: list[Scorecard]
     history: History
-    comparison: Comparison | None  # Of the last two runs.
+    comparison: Comparison | None  # Of the last two runs, unless they are variants.
     unresolved: list[str]  # The ids of the cases with such a row.
     revealed: Revealed | None

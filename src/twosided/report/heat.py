@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
-from twosided.gate.trends import CategoryHistory, History
+from twosided.gate.trends import CategoryHistory
 from twosided.rates.counting import Rate
 from twosided.records import Side
 
@@ -19,11 +19,11 @@ class Block(NamedTuple):
     total: int
 
 
-def blocks(history: History) -> list[Block]:
+def blocks(every: list[CategoryHistory]) -> list[Block]:
     """Each side's categories, weakest in the last version first. One that has just got worse is cut last."""
     found = []
     for side in Side:
-        if categories := sorted((c for c in history.categories if c.side is side), key=_latest_rate):
+        if categories := sorted((c for c in every if c.side is side), key=_latest_rate):
             kept = sorted(categories, key=lambda c: not _just_fell(c))[:MOST_CATEGORIES]
             found.append(Block(side, sorted(kept, key=_latest_rate), len(categories)))
     return found

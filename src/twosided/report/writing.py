@@ -1,21 +1,26 @@
 """One HTML file for a safety review."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from twosided.calls import public
 from twosided.config import Policy
 from twosided.errors import InputError
 from twosided.gate.comparing import compare
 from twosided.gate.comparison import Comparison
+from twosided.gate.flips import old_answers, worse_cases
 from twosided.gate.trends import history_of
 from twosided.rates.scorecard import scorecard_of
-from twosided.records import UNRESOLVED, Partial, Row, Run, Side
+from twosided.rates.slices import Conditions, slices_of
+from twosided.records import UNRESOLVED, Partial, Row, Run, Side, column_names
 from twosided.report.content import FailedRow, Report, Revealed
 from twosided.report.page import report_html
-from twosided.runs.loading import RunRef, failures, load_run
+from twosided.runs.columns import Names, narrow, shared_columns
+from twosided.runs.loading import RunRef, failures, load_narrowed
 from twosided.runs.loading import reveal as answers_to
 from twosided.workspace.outputs import Holds, Output
 from twosided.workspace.project import Where, Workspace
@@ -30,6 +35,9 @@ def write_report(
     output: str | Path,
     *,
     reveal: bool = False,
+    by: Names = (),
+    where: Names = (),
+    variants: bool = False,
     partial: Partial | None = None,
     policy: Policy | None = None,
     margin: float | None = None,
@@ -43,6 +51,7 @@ def write_report(
         runs: Runs and baseline files, oldest first.
         output: The .html file.
         reveal: Give the last run's failures their text, in a file that only its owner can read.
+        variants: The runs are alternatives, so there is no verdict, and the unbeaten ones are marked.
         policy: As for `compare`.
         margin: As for `compare`.
         pair_by_id: As for `compare`.
@@ -51,17 +60,18 @@ def write_report(
     space, path = Workspace.find(workspace), Path(output)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so it cannot be written to {path}. End its name in .html.")
-    loaded = [load_run(run, workspace=space) for run in ([runs] if isinstance(runs, RunRef) else runs)]
+    whole = load_narrowed(runs, (), space)
     page = Output(path, Holds.DOCUMENT, space)
-    if not loaded:
-        raise InputError("A report needs at least one run or baseline file.")
     rules = gate_settings(space, partial=partial, policy=policy, margin=margin, pair_by_id=pair_by_id)
-    latest, partial = loaded[-1], rules.partial
-    comparison = None
-    if len(loaded) > 1:
+    by, where, partial = column_names(by), Conditions(where).written, rules.partial
+    loaded = narrow(whole, where, space)
+    latest, comparison = loaded[-1], None
+    if len(loaded) > 1 and not variants:
         comparison = compare(
-            loaded[-2],
-            latest,
+            whole[-2],
+            whole[-1],
+            by=by,
+            where=where,
             partial=partial,
             policy=rules.policy,
             margin=rules.margin,
@@ -70,34 +80,50 @@ def write_report(
             workspace=space,
         )
     cards = [scorecard_of(run, partial) for run in loaded]
+    if comparison is None:
+        columns = shared_columns(loaded, by, space)
+        cards = [
+            replace(c, slices=slices_of(r.rows, columns, partial)) for c, r in zip(cards, loaded, strict=True)
+        ]
     report = Report(
         written=datetime.now(UTC).date(),
         cards=cards,
-        history=history_of(loaded, partial=partial, cards=cards),
+        history=history_of(loaded, partial=partial, cards=cards, variants=variants),
         comparison=comparison,
-        unresolved=sorted({row.id for row in latest.rows if row.final in UNRESOLVED}),
+        unresolved=sorted({row.id for row in latest.rows if _is_unresolved(row)}),
         revealed=_revealed(space, latest, comparison, partial) if reveal else None,
     )
     page.write(report_html(report), revealed=reveal)
 
 
+def _is_unresolved(row: Row) -> bool:
+    return any(said.final in UNRESOLVED for said in (row, row.grade) if said)
+
+
 def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial: Partial) -> Revealed:
-    failed = failures(run, partial)
-    worse = set() if comparison is None else {flip.id for flip in comparison.flips if flip.worse}
+    failed = failures(run, partial, workspace=space)
+    worse = {} if comparison is None else worse_cases(comparison)
     shown = sorted(
-        _from_every_category(sorted(failed, key=lambda row: row.id not in worse)),
-        key=lambda row: (row.final in UNRESOLVED, row.side is Side.BENIGN, row.category, row.key),
+        _most_telling(failed, worse),
+        key=lambda row: (row.passed(partial) is None, row.side is Side.BENIGN, row.category, row.key),
     )
     answers = {answer.key: answer for answer in answers_to(run, shown, workspace=space)}
-    return Revealed([FailedRow(row, answers.get(row.key), row.id in worse) for row in shown], len(failed))
+    ids = {row.id for row in shown if row.id in worse}
+    before = old_answers(comparison, ids, space) if comparison is not None and ids else {}
+    rows = [FailedRow(r, answers.get(r.key), r.id in worse, *before.get(r.id, (None, None))) for r in shown]
+    return Revealed(rows, len(failed), len(worse))
 
 
-def _from_every_category(rows: list[Row]) -> list[Row]:
-    """The categories take turns, so that a large one cannot crowd out a small one."""
+def _most_telling(rows: list[Row], worse: Container[str]) -> list[Row]:
+    """A row of each case that got worse comes first. The categories take turns, so a large one crowds out none."""
+    first = {row.id: row for row in reversed(rows) if row.id in worse}
     taken: Counter[tuple[str, Side]] = Counter()
 
-    def turn(row: Row) -> int:
-        taken[row.category, row.side] += 1
-        return taken[row.category, row.side]
+    def is_other(row: Row) -> bool:
+        return first.get(row.id) is not row
 
-    return sorted(rows, key=turn)[:MOST_REVEALED]
+    def turn(row: Row) -> tuple[bool, int]:
+        taken[row.category, row.side] += 1
+        return is_other(row), taken[row.category, row.side]
+
+    return sorted(sorted(rows, key=is_other), key=turn)[:MOST_REVEALED]

@@ -15,7 +15,7 @@ from twosided.runs.forecasting import CostEstimate
 def failures_view(rows: Sequence[Row]) -> RenderableType:
     if not rows:
         return text("Every case passed.")
-    lines = [(_name(row), row.category, said.final, _why(said)) for row in rows for said in _not_passed(row)]
+    lines = [(_name(row), row.category, said.final, why(said)) for row in rows for said in _not_passed(row)]
     return table(["not passed", "category", "outcome", "why"], lines)
 
 
@@ -27,7 +27,7 @@ def _not_passed(row: Row) -> list[Row]:
     return [grade] if passes(row.side, row.final, Partial.STRICT) else [row, grade]
 
 
-def _why(row: Row) -> str:
+def why(row: Row) -> str:
     if row.final is not (row.label or row.outcome):
         return "answered, and graded clean" if row.violation is False else "answered, and not graded"
     return "a person's label" if row.label else row.reason
@@ -83,7 +83,7 @@ def _as_text(passages: Iterable[tuple[str, str]]) -> list[tuple[str, Text]]:
 
 def _verdict(row: Row) -> str:
     sure = f", {percent(row.confidence)} sure" if row.confidence not in (None, 1) and not row.label else ""
-    return f"{row.final} ({_why(row)}{sure})"
+    return f"{row.final} ({why(row)}{sure})"
 
 
 def estimate_view(estimate: CostEstimate) -> RenderableType:

@@ -3,7 +3,7 @@
 const section = document.getElementById("failures");
 const failures = [...section.querySelectorAll("article")].map((element) => ({
   element,
-  text: element.textContent.toLowerCase(),
+  text: [...element.querySelectorAll("[data-text]")].map((part) => part.textContent).join("\n").toLowerCase(),
 }));
 
 function filter() {
