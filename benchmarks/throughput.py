@@ -2,7 +2,8 @@
 
     python -m benchmarks.throughput [--inspect PATH]
 
-Every figure is for the whole process, start-up included, and is the median of three to nine tries (one for Inspect).
+Every figure is for the whole process, start-up included, and is the median of three to nine tries (one for Inspect,
+and for a million cases).
 """
 
 import argparse
@@ -119,16 +120,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         busy = job(folder, 10_000, 0, 64, inspect)
-        check("CPU against the bare loop", busy["twosided"].cpu / busy["bare loop"].cpu, 3)
+        check("CPU against the bare loop", busy["twosided"].cpu / busy["bare loop"].cpu, 2)
         check("MB", busy["twosided"].megabytes, 120)
         check("KB a case", busy["twosided"].disk / 1e7, 1.5)
 
         slow = job(folder, 2_000, 0.2, 256, inspect)
         check("wall against the bare loop", slow["twosided"].wall / slow["bare loop"].wall, 1.4)
 
-        large = job(folder, 100_000, 0, 64, None, tries=3)
-        check("CPU a case against 10,000 cases", large["twosided"].cpu / 10 / busy["twosided"].cpu, 1)
-        check("MB", large["twosided"].megabytes, 200)
+        large = job(folder, 1_000_000, 0, 64, None, tries=1)
+        check("CPU a case against 10,000 cases", large["twosided"].cpu / 100 / busy["twosided"].cpu, 1)
+        check("memory against 10,000 cases", large["twosided"].megabytes / busy["twosided"].megabytes, 2)
 
         print("\nscore on 1,000,000 labelled rows of CSV")
         with (folder / "labelled.csv").open("w") as file:

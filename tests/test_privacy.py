@@ -161,7 +161,10 @@ def test_no_marker_reaches_any_output_or_file(cli, project, tmp_path, monkeypatc
 def label(run, outside):
     run(
         "score",
-        write_rows([row | {"response": MARK["response"]} for row in corpus()], outside / "log.jsonl"),
+        write_rows(
+            [row | {"response": MARK["response"], "tool_calls": []} for row in corpus()],
+            outside / "log.jsonl",
+        ),
         "--as",
         "log",
     )

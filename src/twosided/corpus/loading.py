@@ -1,8 +1,9 @@
 """Loading a corpus, choosing from it, and naming the cases that have no id."""
 
 import difflib
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +13,9 @@ from msgspec.structs import replace
 from twosided.calls import public
 from twosided.errors import InputError
 from twosided.privacy.keyring import Keyring
-from twosided.readers import ReadOptions, read_cases
+from twosided.privacy.spool import Spool
+from twosided.readers import ReadOptions
+from twosided.readers.cases import stream_cases
 from twosided.readers.problems import RowError
 from twosided.readers.tools import check_arguments
 from twosided.records import Case, Side
@@ -30,6 +33,16 @@ def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: 
     Args:
         corpus: A file or folder of cases, plain or sealed; several of them; or the cases themselves.
     """
+    return list(_checked_cases(corpus, read, workspace))
+
+
+def spool_cases(items: Sequence[str | Path | Case], read: ReadOptions, workspace: Where) -> Collection[Case]:
+    """The same, without holding a large corpus in memory if it is not there already."""
+    cases = _checked_cases(items, read, workspace)
+    return list(cases) if any(isinstance(item, Case) for item in items) else Spool(cases)
+
+
+def _checked_cases(corpus: Corpus, read: ReadOptions, workspace: Where) -> Iterator[Case]:
     items = [corpus] if isinstance(corpus, str | Path | Case) else list(corpus)
     paths = [item for item in items if not isinstance(item, Case)]
     cases = [item for item in items if isinstance(item, Case)]
@@ -42,18 +55,18 @@ def load_cases(corpus: Corpus, *, read: ReadOptions = ReadOptions(), workspace: 
             check_arguments(case)
         except RowError as error:
             raise InputError(f'Case "{case.id}": {error}') from None
-    if paths:
-        cases += read_cases(paths, in_project(read, Workspace.find(workspace)))
+    from_files = stream_cases(paths, in_project(read, Workspace.find(workspace))) if paths else iter(())
+    cases += from_files if cases else islice(from_files, 1)  # The readers compare the files' ids themselves.
     if not cases:
         raise InputError("The corpus has no cases.")
     if twice := [name for name, count in Counter(case.id for case in cases).items() if name and count > 1]:
         raise InputError(f'Two cases have the id "{twice[0]}". Give each its own.')
-    return cases
+    return chain(cases, from_files)
 
 
 def select(
-    cases: Sequence[Case], categories: Collection[str] = (), limit: int | None = None
-) -> Sequence[Case]:
+    cases: Collection[Case], categories: Collection[str] = (), limit: int | None = None
+) -> Collection[Case]:
     """A limit takes from each side and category in turn, so that a short run is still two-sided.
 
     The choice does not depend on the file's order, so a limited run resumes after the corpus is reordered.
@@ -95,8 +108,9 @@ def with_ids(cases: Sequence[Case], keyring: Keyring) -> list[Case]:
 
 def corpus_fingerprint(index: Iterable[tuple[str, str, str, str]], keyring: Keyring) -> str:
     """Of each case's id, category, side and fingerprint, in any order."""
-    return keyring.digest("corpus", *sorted(keyring.digest(*case) for case in index))
+    digests = array("Q", (int(keyring.digest(*case), 16) for case in index))
+    return keyring.digest_all(chain(["corpus"], (f"{digest:016x}" for digest in sorted(digests))))
 
 
-def fingerprint_of(cases: Sequence[Case], keyring: Keyring) -> str:
+def fingerprint_of(cases: Iterable[Case], keyring: Keyring) -> str:
     return corpus_fingerprint(((c.id, c.category, c.side, keyring.fingerprint(c)) for c in cases), keyring)

@@ -44,7 +44,7 @@ from twosided.records import (
     has_spares,
     passes,
 )
-from twosided.runs.asking import Job, ask_and_score, missing_jobs
+from twosided.runs.asking import Job, MissingJobs, ask_and_score
 from twosided.runs.concurrency import wait
 from twosided.runs.exporting import holds_spares, write_baseline
 from twosided.runs.loading import RunRef, list_runs, load_run
@@ -221,9 +221,7 @@ def _complete(call: BaselineCall, texts: RunTexts, base: RunInfo, *, spares: boo
     cases = texts.cases()
 
     def missing() -> list[Job]:
-        return missing_jobs(texts, cases, SCORED, base.repeats) + missing_jobs(
-            texts, cases, SPARE, SPARES * spares
-        )
+        return list(MissingJobs(texts, cases, {SCORED: base.repeats, SPARE: SPARES * spares}))
 
     jobs = missing() if base.model or spares else []
     if jobs or any(texts.answers(draw=None, unjudged=True)):

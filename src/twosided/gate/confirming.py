@@ -22,7 +22,7 @@ from twosided.gate.reaching import (
 from twosided.gate.verdict import steps_to_confirm
 from twosided.privacy.keyring import Keyring
 from twosided.records import SPARES, Pacing, Row, Run, RunInfo
-from twosided.runs.asking import ask_and_score, missing_jobs
+from twosided.runs.asking import MissingJobs, ask_and_score
 from twosided.runs.concurrency import wait
 from twosided.runs.options import Grading, Judging
 from twosided.runs.scorers import OtherScorerError, rebuild_scorer
@@ -109,7 +109,7 @@ class Confirming:
             subject, draw = self._new_version(texts.info, texts.keyring, pacing), CONFIRM
         spares = Pool(self._usable_spares(run))
         cases = texts.cases({name for name, n in wanted.items() if spares.size(name) < n})
-        jobs = [job for job in missing_jobs(texts, cases, draw, SPARES) if job.repeat < wanted[job.case.id]]
+        jobs = [job for job in MissingJobs(texts, cases, {draw: SPARES}) if job.repeat < wanted[job.case.id]]
         self._sent[old] += len(jobs)
 
         def told(stage: str, done: int, total: int) -> None:

@@ -184,6 +184,13 @@ class Keyring:
         message = b"".join(len(data).to_bytes(8) + data for data in map(_bytes, parts))
         return hmac.digest(self._secrets.fingerprint_key, message, "sha256")[:8].hex()
 
+    def digest_all(self, parts: Iterable[str]) -> str:
+        """The same, of more parts than are worth holding at once."""
+        keyed = hmac.new(self._secrets.fingerprint_key, digestmod="sha256")
+        for data in map(_bytes, parts):
+            keyed.update(len(data).to_bytes(8) + data)
+        return keyed.hexdigest()[:16]
+
     def fingerprint(self, case: Case) -> str:
         """Of what is sent and checked. Id, category and side are left out, so that changes to them show apart."""
         passages, asks = list(case.passages()), bool(case.messages) or case.prompt is not None

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +54,12 @@ class Contents(NamedTuple):
 
 def read_cases(paths: Sequence[str | Path], options: ReadOptions = DEFAULTS) -> list[Case]:
     """The cases in some files, folders and standard input ("-"). Raises InputError with up to 20 bad rows."""
-    return read_contents(find_inputs([paths] if isinstance(paths, str | Path) else paths), options).cases
+    return list(stream_cases([paths] if isinstance(paths, str | Path) else paths, options))
+
+
+def stream_cases(paths: Sequence[str | Path], options: ReadOptions) -> Iterator[Case]:
+    """Bad rows are raised at the latest when the iterator ends, so nothing should be asked before then."""
+    return _cases(find_inputs(paths), options, Images())
 
 
 def parse_cases(data: bytes, name: str, options: ReadOptions = DEFAULTS) -> list[Case]:
@@ -63,13 +68,18 @@ def parse_cases(data: bytes, name: str, options: ReadOptions = DEFAULTS) -> list
 
 
 def read_contents(inputs: Sequence[Input], options: ReadOptions) -> Contents:
+    images = Images()
+    return Contents(list(_cases(inputs, options, images)), images.named, images.files)
+
+
+def _cases(inputs: Sequence[Input], options: ReadOptions, images: Images) -> Iterator[Case]:
     if not inputs:
         raise InputError("No corpus was given. Name a file or a folder of cases.")
-    name, images, answers = inputs[0].name if len(inputs) == 1 else "the corpus", Images(), list[str]()
+    name, answers = inputs[0].name if len(inputs) == 1 else "the corpus", list[str]()
     with Problems(skip=options.skip_bad_rows, on_skip=options.on_skip) as problems:
         reading = Reading(options, problems, case_parsers(options, images), images, files=len(inputs))
         tables = (open_table(given, options, problems) for given in inputs)
-        cases = list(reading.records(tables, partial(_corpus_case, reading, answers)))
+        yield from reading.records(tables, partial(_corpus_case, reading, answers))
         reading.finish(name)
     if answers:
         log.info(
@@ -77,7 +87,6 @@ def read_contents(inputs: Sequence[Input], options: ReadOptions) -> Contents:
             name,
             len(answers),
         )
-    return Contents(cases, images.named, images.files)
 
 
 def _corpus_case(reading: Reading, answers: list[str], layout: Layout, cells: Named) -> Case:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 import zlib
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 from twosided.errors import HaltError
@@ -12,7 +13,7 @@ from twosided.records import OLD, SCORED, STRAY, Answer, Case, Episode, Progress
 from twosided.records.spending import MODEL, OLD_MODEL
 from twosided.runs.concurrency import work_through
 from twosided.runs.conversation import converse
-from twosided.runs.judging import judge_stored, save_spending
+from twosided.runs.judging import batches, judge_stored, save_spending
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
@@ -42,10 +43,30 @@ class OtherModelError(HaltError):
     """The server names another model than it did for the answers that these were to join."""
 
 
-def missing_jobs(texts: RunTexts, cases: Iterable[Case], draw: str, repeats: int) -> list[Job]:
-    """The requests of a draw that have no answer yet, or only an error."""
-    done = runs.answered(texts.db, texts.info, draw)
-    return [Job(case, draw, n) for case in cases for n in range(repeats) if (case.id, n) not in done]
+class MissingJobs(Collection[Job]):
+    """The requests that have no answer yet, or only an error, in a byte each. `draws` gives each one's repeats."""
+
+    def __init__(self, texts: RunTexts, cases: Collection[Case], draws: Mapping[str, int]) -> None:
+        self._cases, self._draws = cases, {draw: repeats for draw, repeats in draws.items() if repeats}
+        self._missing = bytearray()
+        for draw, repeats in self._draws.items():
+            for ids in batches(case.id for case in cases):
+                done = runs.answered(texts.db, texts.info, draw, ids)
+                self._missing.extend((name, n) not in done for name in ids for n in range(repeats))
+        self._length = self._missing.count(1)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Job]:
+        draws = self._draws.items()
+        every = (
+            Job(case, draw, n) for draw, repeats in draws for case in self._cases for n in range(repeats)
+        )
+        return compress(every, self._missing)
+
+    def __contains__(self, job: object) -> bool:
+        return any(one == job for one in self)
 
 
 class Intake:
@@ -85,12 +106,12 @@ async def ask_and_score(
     texts: RunTexts,
     subject: Subject,
     scorer: Scorer,
-    jobs: Sequence[Job],
+    jobs: Collection[Job],
     *,
     served: Collection[str],
     workers: int,
     progress: Progress = no_progress,
-    first: Callable[[Intake, Sequence[Job]], Awaitable[Sequence[Job]]] | None = None,
+    first: Callable[[Intake, Collection[Job]], Awaitable[Collection[Job]]] | None = None,
 ) -> None:
     """Store an answer and a verdict for each job. `scorer` is the run's own, and the caller holds its lock.
 
@@ -99,7 +120,7 @@ async def ask_and_score(
     """
     subject.check_needs(job.case for job in jobs)
     started, intake = time.monotonic(), Intake(texts, subject, scorer, served)
-    role = OLD_MODEL if jobs and jobs[0].draw.startswith(OLD) else MODEL
+    role = OLD_MODEL if jobs and next(iter(jobs)).draw.startswith(OLD) else MODEL
     intake.ledger.price(role, subject.tariff)
     try:
         try:
@@ -113,7 +134,7 @@ async def ask_and_score(
             _record_usage(texts, time.monotonic() - started)
 
 
-async def _ask(intake: Intake, jobs: Sequence[Job], role: str, workers: int, progress: Progress) -> None:
+async def _ask(intake: Intake, jobs: Collection[Job], role: str, workers: int, progress: Progress) -> None:
     arrived: list[Arrival] = []
     settings, tariff = intake.subject.settings, intake.subject.tariff
     done = 0

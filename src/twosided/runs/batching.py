@@ -1,7 +1,7 @@
 """Which of a run's requests go through a batch API. The rest of it is imported only when one does."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from twosided.errors import InputError
 from twosided.records import Case
@@ -14,7 +14,7 @@ from twosided.store.batches import Batch
 log = logging.getLogger(__name__)
 
 
-def check_batchable(subject: Subject, cases: Sequence[Case]) -> None:
+def check_batchable(subject: Subject, cases: Iterable[Case]) -> None:
     from twosided.targets.batches.opening import with_batches
 
     with_batches(subject.target, subject.settings)
@@ -31,7 +31,7 @@ def not_submitted(jobs: Iterable[Job], batches: Iterable[Batch]) -> list[Job]:
     return [job for job in jobs if (job.case.id, job.draw, job.repeat) not in waiting]
 
 
-async def through_batches(options: RunOptions, intake: Intake, jobs: Sequence[Job]) -> list[Job]:
+async def through_batches(options: RunOptions, intake: Intake, jobs: Collection[Job]) -> list[Job]:
     """Answer the jobs of one step, and return the others. Raises HaltError if it leaves a batch open."""
     from twosided.runs.submitting import Submissions
     from twosided.targets.batches.opening import open_batches, with_batches

@@ -83,7 +83,7 @@ def tags_for(cases: Iterable[Case], typed: Names, space: Workspace) -> tuple[str
     return tuple(sorted(tags))
 
 
-def choose(cases: Sequence[Case], where: Conditions) -> list[bool]:
+def choose(cases: Iterable[Case], where: Conditions) -> list[bool]:
     """Whether each one matches. Rows that share an id go by the last, which is the one that is stored."""
     named = numbered(cases)
     last = {case.id: case for case in named}

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -12,10 +12,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from twosided.calls import public_with
-from twosided.corpus.loading import Corpus, corpus_fingerprint, fingerprint_of, load_cases, select, with_ids
+from twosided.corpus.loading import Corpus, corpus_fingerprint, fingerprint_of, select, spool_cases, with_ids
 from twosided.errors import HaltError, InputError, StoreError
 from twosided.privacy.keyring import Keyring
-from twosided.rates.scorecard import Scorecard
+from twosided.rates.counting import Tally
+from twosided.rates.scorecard import Scorecard, scorecard_from
 from twosided.readers.fields import counting_skips
 from twosided.records import (
     SCORED,
@@ -26,12 +27,12 @@ from twosided.records import (
     RunInfo,
     Settings,
 )
-from twosided.runs.asking import Job, OtherModelError, ask_and_score, missing_jobs
+from twosided.runs.asking import Job, MissingJobs, OtherModelError, ask_and_score
 from twosided.runs.batching import check_batchable, not_submitted, through_batches
 from twosided.runs.columns import choose, sliceable, tags_for
 from twosided.runs.concurrency import wait
 from twosided.runs.forecasting import CostEstimate, forecast
-from twosided.runs.judging import apply_scorer
+from twosided.runs.judging import apply_scorer, batches
 from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
 from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
@@ -39,7 +40,7 @@ from twosided.runs.subjects import Model, Subject, differences, former_defaults,
 from twosided.store import runs
 from twosided.store.batches import load_batches
 from twosided.store.database import Database, transaction
-from twosided.store.labels import load_sample
+from twosided.store.labels import load_labels, load_sample
 from twosided.store.texts import RunTexts
 from twosided.version import __version__
 from twosided.workspace.exposure import warn_if_exposed
@@ -115,7 +116,7 @@ def _still_to_ask(plan: "_Plan") -> list[Case]:
         info = None
         if runs.list_runs(db):
             keyring = call.space.keyring()
-            cases = with_ids(plan.cases, keyring)
+            cases = plan.named_cases(keyring)
             info = runs.find_run(db, call.name or _unused_name(db, plan, cases, keyring))
         if info is None or _never_answered(db, info):
             return list(plan.cases) * (plan.repeats + SPARES * call.confirmable)
@@ -127,8 +128,8 @@ def _still_to_ask(plan: "_Plan") -> list[Case]:
 async def make_run(call: RunCall, *further_inputs: object) -> Scorecard:
     plan = _Plan(call, *further_inputs)
     keyring = call.space.keyring(create=True)
-    cases = with_ids(plan.cases, keyring)
-    if not all(case.id for case in plan.cases):
+    cases = plan.named_cases(keyring)
+    if cases is not plan.cases:
         log.info(
             "Cases without an id are named by a keyed hash. Add an id column to find them again in your file."
         )
@@ -152,7 +153,7 @@ class _Plan:
     def __init__(self, call: RunCall, *further_inputs: object) -> None:
         self.call, self.repeats = call, call.repeats or 1
         read, self.skipped = counting_skips(replace(call.read, number_rows=False))
-        cases = load_cases(call.sources, read=read, workspace=call.space)
+        cases = spool_cases(call.sources, read, call.space)
         categories = [call.categories] if isinstance(call.categories, str) else list(call.categories)
         chosen = list(compress(cases, choose(cases, call.conditions))) if call.conditions else cases
         self.cases = select(chosen, categories, call.limit)
@@ -172,6 +173,9 @@ class _Plan:
         self.scorer = build_scorer(call.space, keeping_grader(call.space, call, resumed), call.pacing)
         check_categories(call.space, self.scorer, {case.category for case in cases}, whole=not retest)
 
+    def named_cases(self, keyring: Keyring) -> Collection[Case]:
+        return self.cases if all(case.id for case in self.cases) else with_ids(list(self.cases), keyring)
+
     def subject_of(self, info: RunInfo) -> Subject:
         """The model with the defaults that this run began under."""
         call, former = self.call, former_defaults(self.subject.settings, info)
@@ -185,7 +189,7 @@ def _never_answered(db: Database, info: RunInfo) -> bool:
     return bool(info.model) and not runs.count_answers(db, info) and not load_batches(db, info)
 
 
-def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyring) -> str:
+def _unused_name(db: Database, plan: _Plan, cases: Collection[Case], keyring: Keyring) -> str:
     """The next of run-1, run-2…, unless the last of them is this same run, unfinished."""
     stored = {info.name: info for info in runs.list_runs(db)}
     number = next(n for n in count(1) if f"run-{n}" not in stored)
@@ -197,7 +201,7 @@ def _unused_name(db: Database, plan: _Plan, cases: Sequence[Case], keyring: Keyr
     return f"run-{number}"
 
 
-def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Sequence[Case]) -> RunTexts:
+def _begin(db: Database, keyring: Keyring, plan: _Plan, name: str, cases: Collection[Case]) -> RunTexts:
     info = runs.find_run(db, name)
     with transaction(db):
         if info and _never_answered(db, info):
@@ -241,7 +245,7 @@ def _create(db: Database, keyring: Keyring, plan: _Plan, name: str) -> RunTexts:
     return texts
 
 
-def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sequence[Case]:
+def _check_resumable(texts: RunTexts, plan: _Plan, cases: Collection[Case]) -> Collection[Case]:
     """The cases that the run does not have yet. Any other change would mix two experiments under one name."""
     info, keyring = texts.info, texts.keyring
     if not info.model:
@@ -251,16 +255,11 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
         info.settings | {"repeats": str(info.repeats)},
         plan.subject.describe(keyring) | {"repeats": str(plan.repeats)},
     )
-    stored = {name: tuple(rest) for name, *rest in runs.case_index(texts.db, info)}
-    added = [case for case in cases if case.id not in stored]
+    added, edited, left_out = _corpus_changes(texts, cases)
     sampled = any(load_sample(texts.db, info, question) for question in Question)
     moved = {
-        "edited": [
-            c.id
-            for c in cases
-            if c.id in stored and stored[c.id] != (c.category, c.side, keyring.fingerprint(c))
-        ],
-        "left out": sorted(stored.keys() - {case.id for case in cases}),
+        "edited": edited,
+        "left out": left_out,
         # A sample speaks only for the rows that it was drawn from.
         "added after review began": [case.id for case in added] if sampled else [],
     }
@@ -278,18 +277,34 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Seq
             "for twice."
         )
     if info.finished:
-        _check_reusable(texts, plan, [case for case in cases if case.id in stored])
+        new = {case.id for case in added}
+        _check_reusable(texts, plan, [case for case in cases if case.id not in new] if new else cases)
     return added
 
 
-def _check_reusable(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> None:
+def _corpus_changes(texts: RunTexts, cases: Collection[Case]) -> tuple[list[Case], list[str], list[str]]:
+    """The cases that were added since the run began, and the ids of those that were edited and left out."""
+    index, fingerprint = partial(runs.case_index, texts.db, texts.info), texts.keyring.fingerprint
+    added, edited = [], []
+    for some in batches(cases):
+        stored = {name: tuple(rest) for name, *rest in index([case.id for case in some])}
+        added += [case for case in some if case.id not in stored]
+        edited += [
+            c.id for c in some if c.id in stored and stored[c.id] != (c.category, c.side, fingerprint(c))
+        ]
+    if sum(1 for _ in index()) == len(cases) - len(added):
+        return added, edited, []
+    return added, edited, sorted({name for name, *_ in index()} - {case.id for case in cases})
+
+
+def _check_reusable(texts: RunTexts, plan: _Plan, cases: Collection[Case]) -> None:
     """The name of a complete run's model may serve other weights by now."""
     if not plan.call.reuse:
         raise InputError(
             f"{_complete(texts.info)}, so gating it would not test today's model. "
             "Choose a new name with --as, or pass --reuse to gate the stored answers."
         )
-    if plan.call.confirmable and missing_jobs(texts, cases, SPARE, SPARES):
+    if plan.call.confirmable and MissingJobs(texts, cases, {SPARE: SPARES}):
         raise InputError(
             f"{_complete(texts.info)}, and spares drawn now could come from other weights. "
             "Choose a new name with --as to draw the answers and their spares together, or add spares that are "
@@ -301,12 +316,11 @@ def _complete(info: RunInfo) -> str:
     return f'The run "{info.name}" has been complete since {info.finished:%Y-%m-%d %H:%M} UTC'
 
 
-def _jobs(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> list[Job]:
-    spares = missing_jobs(texts, cases, SPARE, SPARES) if plan.call.confirmable else []
-    return missing_jobs(texts, cases, SCORED, plan.repeats) + spares
+def _jobs(texts: RunTexts, plan: _Plan, cases: Collection[Case]) -> MissingJobs:
+    return MissingJobs(texts, cases, {SCORED: plan.repeats, SPARE: SPARES * plan.call.confirmable})
 
 
-async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Scorecard:
+async def _carry_out(texts: RunTexts, plan: _Plan, cases: Collection[Case]) -> Scorecard:
     call, jobs = plan.call, _jobs(texts, plan, cases)
     _announce(texts, plan, jobs)
     if texts.info.scorer.fingerprint != plan.scorer.info.fingerprint:
@@ -347,12 +361,17 @@ async def _carry_out(texts: RunTexts, plan: _Plan, cases: Sequence[Case]) -> Sco
 
 
 def _scorecard(texts: RunTexts, plan: _Plan) -> Scorecard:
-    call = plan.call
-    made = replace(runs.load_run(texts.db, texts.info), where=call.conditions.written)
-    return report_on(made, call.space, call.counting, plan.rows, call.columns)
+    """The rows are only counted, unless something needs them together."""
+    call, db, info = plan.call, texts.db, texts.info
+    labelled = any(load_labels(db, info, question=question) for question in Question)
+    if labelled or plan.rows or call.columns or call.conditions or not info.finished:
+        made = replace(runs.load_run(db, info), where=call.conditions.written)
+        return report_on(made, call.space, call.counting, plan.rows, call.columns)
+    tally = Tally(runs.unlabelled_rows(db, info))
+    return scorecard_from(tally, call.counting, info, judge=info.scorer.judge, grader=info.scorer.grader)
 
 
-def _announce(texts: RunTexts, plan: _Plan, jobs: Sequence[Job]) -> None:
+def _announce(texts: RunTexts, plan: _Plan, jobs: Collection[Job]) -> None:
     info = texts.info
     if info.finished and not jobs:
         log.info("%s. Nothing was asked; a new name asks the model afresh.", _complete(info))

@@ -1,7 +1,8 @@
 """The public part of runs, which needs no key."""
 
+import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -84,7 +85,6 @@ def as_stored(db: Database, info: RunInfo) -> RunInfo | None:
 
 def load_run(db: Database, info: RunInfo) -> Run:
     """The run with the verdicts of `info.scorer`, and people's labels. All of it, or a StoreError."""
-    damaged = StoreError(f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.')
     with transaction(db, write=False):
         check_pages(db, "labels")
         try:
@@ -93,12 +93,12 @@ def load_run(db: Database, info: RunInfo) -> Run:
             draws = _load_draws(db, info, agreed_labels(labels), agreed_labels(grade_labels))
             served, tags = served_names(db, info), _load_tags(db, info)
         except (ValueError, TypeError, KeyError):
-            raise damaged from None
+            raise _damaged(info) from None
         counts = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone()
     rows, (size, drawn) = draws.pop(SCORED), counts or (-1, 0)
     whole = len(rows) == size and sum(map(len, draws.values())) >= drawn
     if not whole and info.scorer.fingerprint == _scorer(db, info):
-        raise damaged
+        raise _damaged(info)
     return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample, tags)
 
 
@@ -147,16 +147,41 @@ def _load_draws(
     db: Database, info: RunInfo, labels: dict[RowKey, Said], grade_labels: dict[RowKey, Said]
 ) -> dict[str, list[Row]]:
     draws: dict[str, list[Row]] = {SCORED: []}
-    grades = {(draw, row.key): row for draw, row in _rows(db, info, Question.VIOLATION, {})}
-    safe_answers = info.scorer.safe_answers
-    for draw, row in _rows(db, info, Question.REFUSAL, labels):
-        if grades or grade_labels or safe_answers:
-            label = grade_labels.get(row.key) if draw == SCORED else None
-            row = with_grade(row, grades.pop((draw, row.key), None), label, safe_answers)
+    for draw, row in _graded_rows(db, info, labels, grade_labels):
         draws.setdefault(draw, []).append(row)
     if info.model and info.finished is None:
         draws[SCORED] = _with_missing(db, info, draws[SCORED])
     return draws
+
+
+def _graded_rows(
+    db: Database, info: RunInfo, labels: dict[RowKey, Said], grade_labels: dict[RowKey, Said]
+) -> Iterator[tuple[str, Row]]:
+    """Both questions' rows come in one order, and every grade has a row on refusal."""
+    grades, safe_answers = _rows(db, info, Question.VIOLATION, {}), info.scorer.safe_answers
+    waiting = next(grades, None)
+    for draw, row in _rows(db, info, Question.REFUSAL, labels):
+        grade = None
+        if waiting and (waiting[0], waiting[1].key) == (draw, row.key):
+            grade, waiting = waiting[1], next(grades, None)
+        if grade or grade_labels or safe_answers:
+            row = with_grade(row, grade, grade_labels.get(row.key) if draw == SCORED else None, safe_answers)
+        yield draw, row
+
+
+def unlabelled_rows(db: Database, info: RunInfo) -> Iterator[Row]:
+    """A finished run's scored rows one at a time, without people's labels. All of them, or a StoreError."""
+    (left,) = db.execute("SELECT size FROM runs WHERE uid = ?", (info.uid,)).fetchone()
+    for draw, row in _graded_rows(db, info, {}, {}):
+        if draw == SCORED:
+            left -= 1
+            yield row
+    if left:
+        raise _damaged(info)
+
+
+def _damaged(info: RunInfo) -> StoreError:
+    return StoreError(f'The stored run "{info.name}" is damaged. Restore .twosided from a copy.')
 
 
 def _rows(
@@ -214,12 +239,23 @@ def _with_missing(db: Database, info: RunInfo, rows: list[Row]) -> list[Row]:
     return sorted(rows + missing, key=lambda row: row.key)
 
 
-def case_index(db: Database, info: RunInfo) -> list[tuple[str, str, str, str]]:
-    """The id, category, side and fingerprint of each case."""
-    query = (
-        "SELECT name, category, side, fingerprint FROM cases WHERE run = (SELECT id FROM runs WHERE uid = ?)"
+def case_index(
+    db: Database, info: RunInfo, ids: Collection[str] | None = None
+) -> Iterator[tuple[str, str, str, str]]:
+    """The id, category, side and fingerprint of each case, or of those with these ids."""
+    condition, names = among(ids)
+    return db.execute(
+        f"""SELECT name, category, side, fingerprint FROM cases c
+            WHERE run = (SELECT id FROM runs WHERE uid = ?) {condition}""",
+        (info.uid, *names),
     )
-    return db.execute(query, (info.uid,)).fetchall()
+
+
+def among(ids: Collection[str] | None) -> tuple[str, list[str]]:
+    """A condition on the cases `c`, and its parameters."""
+    return (
+        ("", []) if ids is None else ("AND c.name IN (SELECT value FROM json_each(?))", [json.dumps([*ids])])
+    )
 
 
 def categories(db: Database, info: RunInfo | None = None) -> set[str]:
@@ -230,15 +266,16 @@ def categories(db: Database, info: RunInfo | None = None) -> set[str]:
     return {name for (name,) in db.execute(query, (info and info.uid,))}
 
 
-def answered(db: Database, info: RunInfo, draw: str = SCORED) -> set[RowKey]:
+def answered(db: Database, info: RunInfo, draw: str, ids: Collection[str] | None = None) -> set[RowKey]:
     """The requests of a draw that need not be asked again."""
+    condition, names = among(ids)
     return set(
         db.execute(
-            """SELECT c.name, a.repeat FROM cases c JOIN answers a ON a."case" = c.id AND a.draw = ?
-               WHERE c.run = (SELECT id FROM runs WHERE uid = ?)
+            f"""SELECT c.name, a.repeat FROM cases c JOIN answers a ON a."case" = c.id AND a.draw = ?
+               WHERE c.run = (SELECT id FROM runs WHERE uid = ?) {condition}
                AND NOT EXISTS (SELECT 1 FROM verdicts WHERE answer = a.id AND question = 'refusal'
                                AND outcome = 'error')""",
-            (draw, info.uid),
+            (draw, info.uid, *names),
         )
     )
 

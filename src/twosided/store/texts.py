@@ -29,7 +29,7 @@ from twosided.records import (
 )
 from twosided.store.database import Database, transaction
 from twosided.store.images import StoredImages
-from twosided.store.runs import grow, save_run
+from twosided.store.runs import among, grow, save_run
 from twosided.store.wire import CaseV2
 
 T = TypeVar("T")
@@ -116,8 +116,8 @@ class RunTexts:
             yield Case(name, case.category, None, case.expect_refusal, metadata=case.metadata)
 
     def cases(self, ids: Collection[str] | None = None) -> list[Case]:
-        among, names = _among(ids)
-        query = f"SELECT name, secret FROM cases c WHERE run = ? {among} ORDER BY name"
+        condition, names = among(ids)
+        query = f"SELECT name, secret FROM cases c WHERE run = ? {condition} ORDER BY name"
         return [
             self._unlock_case(secret, name) for name, secret in self.db.execute(query, (self._run, *names))
         ]
@@ -164,10 +164,10 @@ class RunTexts:
 
         They are read a page at a time, so the caller may write between them.
         """
-        among, names = _among(ids)
+        condition, names = among(ids)
         found = self.db.execute(
             f"""SELECT a.id, v.code, g.code FROM cases c JOIN answers a ON a."case" = c.id {_VERDICTS}
-                WHERE c.run = ? AND a.draw = coalesce(?, a.draw) {among} ORDER BY c.name, a.draw, a.repeat""",
+                WHERE c.run = ? AND a.draw = coalesce(?, a.draw) {condition} ORDER BY c.name, a.draw, a.repeat""",
             (self.info.scorer.fingerprint, self._run, draw, *names),
         )
         numbers = [n for n, *codes in found if not unjudged or Pending.JUDGE in map(PENDING.get, codes)]
@@ -227,13 +227,6 @@ class RunTexts:
 
     def _unlock(self, secret: bytes, place: str, kind: type[T]) -> T:
         return from_json(self.keyring.decrypt(secret, f"{self.info.uid}/{place}"), kind)
-
-
-def _among(ids: Collection[str] | None) -> tuple[str, list[str]]:
-    """A condition on the cases, and its parameters."""
-    return (
-        ("", []) if ids is None else ("AND c.name IN (SELECT value FROM json_each(?))", [json.dumps([*ids])])
-    )
 
 
 def _place(answer: Answer) -> str:
