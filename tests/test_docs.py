@@ -12,7 +12,7 @@ import click
 import pytest
 
 import twosided
-from scripts import command_reference
+from scripts import command_reference, python_reference
 from tests.support.stand_ins import ANSWER, REFUSAL
 from twosided.cli.main import twosided as root
 from twosided.config import load_config
@@ -89,8 +89,9 @@ def test_the_python_page_runs(two_versions):
     assert runpy.run_path("page.py")["card"].run == "v3"
 
 
-def test_the_python_page_names_the_whole_api():
-    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+def test_the_python_reference_is_current_and_names_the_whole_api():
+    page = python_reference.PAGE.read_text(encoding="utf-8")
+    assert page == python_reference.reference()
     assert [name for name in twosided.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
