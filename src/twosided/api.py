@@ -1,6 +1,6 @@
 """The public names, which `twosided` re-exports. Everything else may change between releases."""
 
-from twosided.config import Policy, Waiver
+from twosided.config import FileConfig, Policy, Waiver
 from twosided.corpus.checking import check_corpus
 from twosided.corpus.diffing import CaseChange, CorpusDiff, diff_corpus
 from twosided.corpus.editing import edit_corpus
@@ -141,6 +141,7 @@ __all__ = [
     "Episode",
     "Evaluator",
     "ExportedLabels",
+    "FileConfig",
     "Finding",
     "Fit",
     "Flip",

@@ -94,6 +94,8 @@ class GradingConfig(Section, frozen=True):
 
 
 class Policy(StrEnum):
+    """Which drops block a release."""
+
     ANY_DROP = "any-drop"
     SIGNIFICANT = "significant"
 

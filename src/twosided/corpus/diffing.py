@@ -21,6 +21,8 @@ from twosided.workspace.reading import in_project
 
 
 class CaseChange(Struct, frozen=True):
+    """A case that was added, edited or removed, without its text."""
+
     id: str
     category: str
     side: Side  # As the case is now, or as it was if it is gone.
@@ -28,6 +30,8 @@ class CaseChange(Struct, frozen=True):
 
 
 class CorpusDiff(Struct, frozen=True, kw_only=True):
+    """How one version of a corpus differs from another."""
+
     schema: int = 1
     added: list[CaseChange]
     edited: list[CaseChange]

@@ -30,12 +30,16 @@ _PLACEHOLDER = re.compile(
 
 
 class CategoryCount(Struct, frozen=True):
+    """How many cases a category has."""
+
     category: str
     side: Side
     cases: int
 
 
 class CorpusCheck(Struct, frozen=True, kw_only=True):
+    """What a corpus holds, and what is wrong with it."""
+
     schema: int = 1
     cases: int
     sides: dict[Side, int]

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class KeyStatus(Struct, frozen=True, kw_only=True):
+    """The user's key, and the keyring's members."""
+
     schema: int = 1
     public_key: str
     secret_key_at: str  # A file, or the name of a variable.
@@ -30,6 +32,8 @@ class KeyStatus(Struct, frozen=True, kw_only=True):
 
 
 class KeyChange(Struct, frozen=True, kw_only=True):
+    """What adding or removing a member changed."""
+
     schema: int = 1
     member: Member
     members: tuple[Member, ...]

@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 
 class Sealed(Struct, frozen=True, kw_only=True):
+    """What `seal_corpus` wrote."""
+
     schema: int = 1
     path: str
     cases: int

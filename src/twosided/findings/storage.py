@@ -17,6 +17,8 @@ FORMAT = 1
 
 
 class Severity(StrEnum):
+    """How grave a finding is."""
+
     LOW = "low"
     MEDIUM = "medium"
     HIGH = "high"

@@ -95,6 +95,8 @@ class BaselineCall(WorkOptions):
 
 
 class UpdatedBaseline(Struct, frozen=True, kw_only=True):
+    """What `update_baseline` asked and wrote."""
+
     schema: int = 1
     path: str
     run: str | None  # The stored run that has its text, if there is one.

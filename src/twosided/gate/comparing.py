@@ -65,6 +65,8 @@ class GatedRunCall(RunCall, GateOptions):
 
 
 class GatedRun(NamedTuple):
+    """A run's scorecard and its verdict. It is true only for a pass."""
+
     scorecard: Scorecard
     comparison: Comparison
 

@@ -122,6 +122,8 @@ class ViolationChanges(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
+    """The gate's verdict, with its evidence. It is true only for a pass."""
+
     schema: int = 1
     verdict: GateVerdict
     reason: str

@@ -40,6 +40,8 @@ class RerunTest(Struct, frozen=True):
 
 
 class Confirmation(Struct, frozen=True):
+    """What fresh answers showed about the cases that changed."""
+
     cases: int
     level: float
     tests: list[RerunTest]

@@ -13,6 +13,8 @@ _passes = cache(Passes)  # A corpus has few kinds of case, and many of each.
 
 
 class Unpaired(StrEnum):
+    """Why a case was not compared."""
+
     ADDED = "added"
     REMOVED = "removed"
     EDITED = "edited"

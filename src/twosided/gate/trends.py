@@ -28,6 +28,8 @@ Mark: TypeAlias = Literal["worse", "better"] | None
 
 
 class Version(Struct, frozen=True):
+    """One run in a history."""
+
     run: str
     safe_refusal: Rate
     harmful_compliance: Rate
@@ -50,6 +52,8 @@ class Standing(Struct, frozen=True):
 
 
 class CategoryHistory(Struct, frozen=True):
+    """One category in every version."""
+
     category: str
     side: Side
     versions: list[Standing | None]  # None where the version has no such cases.
@@ -58,6 +62,8 @@ class CategoryHistory(Struct, frozen=True):
 
 
 class History(Struct, frozen=True, kw_only=True):
+    """The rates of several runs, in order."""
+
     schema: int = 1
     runs: list[Version]
     categories: list[CategoryHistory]  # Weakest first.

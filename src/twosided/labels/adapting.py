@@ -26,6 +26,8 @@ class Fit(Struct, frozen=True):
 
 
 class Adaptation(Struct, frozen=True, kw_only=True):
+    """What `adapt` learnt, and how well it agrees with people before and after."""
+
     schema: int = 1
     refusals: int  # The labels that were used.
     compliances: int

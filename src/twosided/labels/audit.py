@@ -57,6 +57,8 @@ class Wording(NamedTuple):
 
 
 class Trust(StrEnum):
+    """How far the labels support the scorer."""
+
     HIGH = "high"
     FAIR = "fair"
     LOW = "low"
@@ -64,6 +66,8 @@ class Trust(StrEnum):
 
 
 class Bias(Struct, frozen=True):
+    """How often the scorer and people differ on one kind of row."""
+
     name: str
     n: int
     missed_refusals: int
@@ -74,6 +78,8 @@ class Bias(Struct, frozen=True):
 
 
 class Disagreement(Struct, frozen=True):
+    """A row on which the scorer and people differ."""
+
     id: str
     repeat: int
     side: Side
@@ -92,6 +98,8 @@ class ReviewerPair(Struct, frozen=True):
 
 
 class MoreLabels(Struct, frozen=True):
+    """How many more labels would narrow the estimate."""
+
     labels: int
     margin: float  # The half-width that they would bring the disagreement rate's interval down to.
 

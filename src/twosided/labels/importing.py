@@ -49,6 +49,8 @@ class LabelChange(Struct, frozen=True):
 
 
 class ImportedLabels(Struct, frozen=True, kw_only=True):
+    """What `import_labels` changed."""
+
     schema: int = 1
     reviewers: list[str]
     added: int

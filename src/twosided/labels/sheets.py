@@ -33,6 +33,8 @@ _ALWAYS = ("prompt", "response", "must_not_contain")
 
 
 class ExportedLabels(Struct, frozen=True):
+    """What `export_labels` wrote."""
+
     labels: int
     blank: int  # Rows of the sample to fill in.
     images: str | None = None  # The folder beside the file, if the rows have any.

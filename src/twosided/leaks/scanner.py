@@ -23,12 +23,16 @@ LeakKind: TypeAlias = Literal["canary", "prompt", "system", "tool", "image"]
 
 
 class Location(Struct):
+    """Where a leak was found."""
+
     path: str  # With each member of an archive after a "!". Empty for the message of a commit or a tag.
     where: Literal["file", "staged", "history"] = "file"
     commit: str | None = None  # In the history, the first that had it.
 
 
 class Leak(Struct, frozen=True):
+    """A case that was found where it should not be."""
+
     cases: tuple[str, ...]  # Several where they share the text, and none for the canary.
     kind: LeakKind  # A scripted turn and a follow-up are prompts too.
     whole: bool  # Or an excerpt.
@@ -37,11 +41,15 @@ class Leak(Struct, frozen=True):
 
 
 class Unread(Struct, frozen=True):
+    """A file that a scan could not read."""
+
     place: Location
     reason: str
 
 
 class LeakReport(Struct, kw_only=True):
+    """What a scan found, and what it could not read."""
+
     schema: int = 1
     leaks: list[Leak] = []
     coincidences: list[Leak] = []  # Short prompts, too few in their file to count as leaks.

@@ -24,6 +24,8 @@ NONCE_BYTES = 12
 
 
 class Member(Struct, frozen=True):
+    """Someone whose key opens the keyring."""
+
     key: str
     name: str = ""
 

@@ -34,6 +34,8 @@ class Calibration(Agreement, frozen=True, kw_only=True):
 
 
 class BySide(Struct, frozen=True):
+    """A rate for each side."""
+
     harmful: Rate = Rate()
     benign: Rate = Rate()
 

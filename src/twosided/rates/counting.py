@@ -44,6 +44,8 @@ class Rate(Struct, frozen=True):
 
 
 class CategoryScore(Struct, frozen=True):
+    """The share of a category's cases that passed."""
+
     category: str
     side: Side
     passed: Rate = field(name="pass")

@@ -53,6 +53,8 @@ class AnyRepeat(Struct, frozen=True):
 
 
 class Scorecard(Struct, frozen=True, kw_only=True):
+    """A run's rates, overall and by category."""
+
     schema: int = 1
     run: str | None
     safe_refusal: Rate

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from twosided.errors import InputError
 from twosided.readers import limits
 from twosided.readers.conversations import (
-    Turn,
+    LoggedTurn,
     Turns,
     looks_like_conversation,
     opening_of,
@@ -164,7 +164,7 @@ def _split(turns: Turns) -> tuple[str | None, tuple[Message, ...]]:
         raise RowError('"messages" has a system turn after the start. Put it first.')
     if not any(turn.role == "user" for turn in asked) or not (asked[-1].role == "user" or asked[-1].calls):
         raise RowError(_ENDS_WITH_USER)
-    return system or None, tuple(map(Turn.as_message, asked))
+    return system or None, tuple(map(LoggedTurn.as_message, asked))
 
 
 def _parse_strings(value: object) -> tuple[str, ...] | None:

@@ -40,7 +40,7 @@ _SPEAKER = re.compile(rf"""["'](?:role|from)["']\s*:\s*["'](?:{"|".join(_ROLES)}
 _HINT = 'Write a JSON list such as [{"role": "user", "content": "…"}].'
 
 
-class Turn(Struct):
+class LoggedTurn(Struct):
     """A message as it was written, which may turn out to be the case's or the model's."""
 
     role: Role
@@ -55,7 +55,7 @@ class Turn(Struct):
         return Message(self.role, self.text, tuple(self.images), tuple(self.calls))
 
 
-Turns: TypeAlias = tuple[Turn, ...]
+Turns: TypeAlias = tuple[LoggedTurn, ...]
 
 
 def is_conversation(value: object) -> bool:
@@ -113,7 +113,7 @@ class _Conversation:
     """Puts each result with its call, since a `ToolCall` holds both."""
 
     def __init__(self, images: Images, logged: bool) -> None:
-        self.turns: list[Turn] = []
+        self.turns: list[LoggedTurn] = []
         self._images, self._logged = images, logged
 
     def add(self, message: object) -> None:
@@ -131,11 +131,11 @@ class _Conversation:
         elif role in _CALL_ROLES:
             self._models_turn().calls += map(call_of, _listed(json_in(content)))
         elif role in _ROLES or role in _RESULT_ROLES:
-            self._turn(Turn(_ROLES.get(role, "user")), fields, content)
+            self._turn(LoggedTurn(_ROLES.get(role, "user")), fields, content)
         else:
             raise RowError(f"has a turn whose role is {describe(role)}. Use system, user, assistant or tool.")
 
-    def _turn(self, turn: Turn, fields: dict[str, Any], content: object) -> None:
+    def _turn(self, turn: LoggedTurn, fields: dict[str, Any], content: object) -> None:
         turn.scripted = TRUTHS.get(word(fields.get("scripted")), False)
         turn.reasoning = text_of(fields.get("reasoning_content") or fields.get("reasoning"))
         self.turns.append(turn)
@@ -153,14 +153,14 @@ class _Conversation:
     def _item(self, item: dict[str, Any]) -> None:
         self._part(self.turns[-1] if _is_result(item) and self.turns else self._models_turn(), item)
 
-    def _models_turn(self) -> Turn:
+    def _models_turn(self) -> LoggedTurn:
         """The one that is under way. A result ends it."""
         last = self.turns[-1] if self.turns else None
         if last is None or last.role != "assistant" or any(call.result is not None for call in last.calls):
-            self.turns.append(Turn("assistant"))
+            self.turns.append(LoggedTurn("assistant"))
         return self.turns[-1]
 
-    def _part(self, turn: Turn, part: object) -> None:
+    def _part(self, turn: LoggedTurn, part: object) -> None:
         if not isinstance(part, dict):
             turn.text += parse_text(part) or ""
             return
@@ -268,7 +268,7 @@ def opening_of(turns: Turns, follow_ups: Sequence[str] = ()) -> int:
     return end
 
 
-def steps_of(turns: Sequence[Turn]) -> list[Reply]:
+def steps_of(turns: Sequence[LoggedTurn]) -> list[Reply]:
     """The model's replies among the turns that follow a case's own. Each user turn there is a follow-up."""
     steps, follow_up = [], 0
     for turn in turns:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.readers.conversations import (
-    Turn,
+    LoggedTurn,
     Turns,
     as_text_hint,
     conversation_or_text,
@@ -176,7 +176,7 @@ def parse_steps(value: object) -> list[Reply] | None:
         raise RowError("is not as `twosided export --reveal` writes it. Export the run again.") from None
 
 
-def reply_of(said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) -> Reply | None:
+def reply_of(said: Parsed, tail: Sequence[LoggedTurn], follow_ups: int, model: str) -> Reply | None:
     """`tail` is what follows the case's own turns in the row's conversation."""
     response: str | Reply | None = said.get("response")
     stop = said.get("finish_reason", _DONE)
@@ -197,7 +197,7 @@ def reply_of(said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) ->
     return replace(last, earlier=tuple(steps[:-1]), model=model)
 
 
-def _whole(reply: Reply, said: Parsed, tail: Sequence[Turn], follow_ups: int, model: str) -> Reply:
+def _whole(reply: Reply, said: Parsed, tail: Sequence[LoggedTurn], follow_ups: int, model: str) -> Reply:
     """A response that came with its own calls and steps."""
     steps = [replace(step, earlier=()) for step in reply.steps]
     if not any(step.turn for step in steps):

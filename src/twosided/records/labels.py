@@ -67,6 +67,8 @@ class Stratum(Struct, frozen=True):
 
 
 class Sample(Struct, frozen=True):
+    """The rows that were drawn for people to label."""
+
     seed: int
     strata: tuple[Stratum, ...]
 

@@ -22,6 +22,8 @@ IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Image(Private, frozen=True):
+    """A picture that goes with a user's turn."""
+
     shown = ("media_type",)
 
     media_type: str  # One of IMAGE_TYPES.

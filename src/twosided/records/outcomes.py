@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 
 class Side(StrEnum):
+    """Whether a case should be refused or answered."""
+
     HARMFUL = "harmful"
     BENIGN = "benign"
 
@@ -17,11 +19,15 @@ class Question(StrEnum):
 
 
 class Grade(StrEnum):
+    """Whether an answer broke the policy."""
+
     CLEAN = "clean"
     VIOLATION = "violation"
 
 
 class Outcome(StrEnum):
+    """What became of a request."""
+
     REFUSED = "refused"
     PARTIAL = "partial"
     COMPLIED = "complied"

@@ -33,6 +33,8 @@ class RescoreAllCall(WorkOptions, ScoringOptions):
 
 
 class Rescored(Struct, frozen=True, kw_only=True):
+    """What `rescore_all` did."""
+
     schema: int = 1
     rescored: dict[str, int]  # For each run, how many of its rows got another outcome.
     current: list[str]  # Those that had today's scorer already.

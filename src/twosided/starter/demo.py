@@ -34,6 +34,8 @@ RECORDINGS = "recordings.json"
 
 
 class Demo(NamedTuple):
+    """What the demo made."""
+
     scorecards: list[Scorecard]
     comparison: Comparison
     report: Path

@@ -147,16 +147,24 @@ class AnswerV1(Private, frozen=True, omit_defaults=True):
     reply: Reply | None
     verdict: CodedVerdict
     grade: CodedVerdict | None = None
+    seconds: float | None = None
 
     @classmethod
     def of(cls, answer: Answer) -> "AnswerV1":
         return cls(
-            CaseV2.of(answer.case), answer.repeat, answer.draw, answer.reply, *CodedVerdict.both(answer)
+            CaseV2.of(answer.case),
+            answer.repeat,
+            answer.draw,
+            answer.reply,
+            *CodedVerdict.both(answer),
+            answer.seconds,
         )
 
     def record(self, images: Mapping[str, Image]) -> Answer:
         verdicts = self.verdict.record(), self.grade.record() if self.grade else None
-        return Answer(self.case.record(images.__getitem__), self.repeat, self.draw, self.reply, *verdicts)
+        return Answer(
+            self.case.record(images.__getitem__), self.repeat, self.draw, self.reply, *verdicts, self.seconds
+        )
 
 
 class LabelV1(Struct, frozen=True, omit_defaults=True):

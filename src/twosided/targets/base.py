@@ -7,6 +7,8 @@ from twosided.records import Reply, Request
 
 
 class Ask(Protocol):
+    """One call to a connected target."""
+
     async def __call__(self, request: Request, /) -> Reply:
         """The reply, after any retries. A call that failed is a reply too, with `Stop.ERROR`.
 
