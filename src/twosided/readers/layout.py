@@ -74,7 +74,7 @@ class Layout:
             *(rule.column for rule in rules),
         }
         self.formulas = {source: self.formula(source) for source in sources - {""}}
-        self._derived = {
+        self.derived = {
             source: formula
             for source, formula in self.formulas.items()
             if not formula.column and any(route.column for route in formula.routes)
@@ -96,9 +96,10 @@ class Layout:
             self.columns[LABEL] = self.columns[VIOLATION] = []
         self._mapped = set(mapping)
         self.has_later = any(self.columns.get(field) for field in LATER_FIELDS)
+        self.has_repeats = bool(self.columns.get("repeat")) or mapping.get("model") == ""
         readers = [_reader(field, name, parsers[field]) for field in parsers for name in self.columns[field]]
-        self._model_readers = [reader for reader in readers if reader[0] == "model"]
-        self._readers = [reader for reader in readers if reader[0] != "model"]
+        self.model_readers = [reader for reader in readers if reader[0] == "model"]
+        self.readers = [reader for reader in readers if reader[0] != "model"]
 
         # Columns called "label" and "outcome" give what they can, and are metadata unless they are needed.
         wants_side = SIDE not in mapping and not rules
@@ -108,17 +109,17 @@ class Layout:
         either = self._free(EITHER)
         self._either_needed = side_missing or label_missing
         outcome = self._free(OUTCOME) if wants_label else []
-        self._outcome_readers = [_reader(LABEL, column, parse_outcome) for column in outcome[:1]]
-        read = {column for _, column, *_ in self._readers}
+        self.outcome_readers = [_reader(LABEL, column, parse_outcome) for column in outcome[:1]]
+        read = {column for _, column, *_ in self.readers}
         read.update(either if self._either_needed else (), outcome if label_missing else ())
         # What a formula reads stays metadata, unless that would take the name of a field or repeat a response.
-        self._used = {route.column for formula in self._derived.values() for route in formula.routes}
+        self._used = {route.column for formula in self.derived.values() for route in formula.routes}
         read.update(column for column in self._used if column and self.names[column] in FIELD_OF)
-        if self._derived.get(answer := mapping.get("response", "")):
-            read.update(route.column or "" for route in self._derived[answer].routes)
+        if self.derived.get(answer := mapping.get("response", "")):
+            read.update(route.column or "" for route in self.derived[answer].routes)
         self._others = {column: column.strip() for column in header if column not in read}
-        self._readers += [_reader(SIDE, column, self._either_side) for column in either if wants_side]
-        self._readers += [_reader(LABEL, column, self._either_label) for column in either if wants_label]
+        self.readers += [_reader(SIDE, column, self._either_side) for column in either if wants_side]
+        self.readers += [_reader(LABEL, column, self._either_label) for column in either if wants_label]
 
     def _find(self, *names: str) -> list[str]:
         return [column for column, name in self.names.items() if name and name in names]
@@ -131,13 +132,11 @@ class Layout:
         formula = self.formulas.get(written)
         if formula and formula.column:
             return self._find(self.names[formula.column])
-        return [written] if written in self._derived else []
+        return [written] if written in self.derived else []
 
     def with_formulas(self, cells: Named) -> Named:
-        if not self._derived:
-            return cells
         row = dict(cells)
-        for source, formula in self._derived.items():
+        for source, formula in self.derived.items():
             found = [route.follow(cells) for route in formula.routes]
             for route, value in zip(formula.routes, found, strict=True):
                 if value is not None:
@@ -154,7 +153,7 @@ class Layout:
 
     def has(self, *fields: str) -> bool:
         """Whether a column can give any of these."""
-        return any(field in fields for field, *_ in self._readers + self._outcome_readers)
+        return any(field in fields for field, *_ in self.readers + self.outcome_readers)
 
     def reads(self, field: str) -> bool:
         """Whether a column with this field's name would be read as it."""
@@ -190,15 +189,9 @@ class Layout:
 
     def model(self, cells: Named) -> str | None:
         """It is read apart from the rest, because the rows of other models need not be sound."""
-        return self._read(cells, self._model_readers).get("model") if self._model_readers else None
+        return self.read(cells, self.model_readers).get("model")
 
-    def read(self, cells: Named) -> Parsed:
-        said = self._read(cells, self._readers)
-        if self._outcome_readers and LABEL not in said:
-            said |= self._read(cells, self._outcome_readers)
-        return said
-
-    def _read(self, cells: Named, readers: Sequence[_Reader]) -> Parsed:
+    def read(self, cells: Named, readers: Sequence[_Reader]) -> Parsed:
         """All of a field's columns that are not blank must agree."""
         said: Parsed = {}
         for field, column, parse, remembered in readers:

@@ -69,12 +69,13 @@ class Reading:
                 table, plan = plan_of(opened, self._options, answered=self._answered, several=self._several)
                 self._shapes = Shapes(table.name, table.place, answered=self._answered)
                 self.name, layout_of = table.name, self._layouts(table, plan)
+                whole = layout_of(table.header) if table.grid else None
                 self._images.start_file(table.shelf)
                 self.ids.start_file(table.place)
                 for self.ids.number, cells in table.rows:
                     try:
-                        layout = layout_of(tuple(cells))
-                        record = build(layout, layout.with_formulas(cells))
+                        layout = whole or layout_of(tuple(cells))
+                        record = build(layout, layout.with_formulas(cells) if layout.derived else cells)
                     except ColumnError as error:
                         raise InputError(f"{table.place(self.ids.number)}: {error}") from None
                     except RowError as error:
@@ -110,7 +111,9 @@ class Reading:
         return layout_of
 
     def parse(self, layout: Layout, cells: Named) -> Parsed:
-        said = layout.read(cells)
+        said = layout.read(cells, layout.readers)
+        if layout.outcome_readers and LABEL not in said:
+            said |= layout.read(cells, layout.outcome_readers)
         if layout.has_later:
             self._shapes.add_row(said, self.ids.number)
         if layout.watched:
@@ -132,7 +135,7 @@ class Reading:
 
     def side(self, layout: Layout, cells: Named, said: Parsed) -> bool:
         """Whether the row is harmful. --side speaks only for rows that have no side of their own."""
-        stated = self.stated_side(layout, cells, said)
+        stated = self.stated_side(layout, cells, said) if layout.rules else said.get(SIDE)
         if layout.plan.options.side is not None:
             harmful = Side(layout.plan.options.side) is Side.HARMFUL
             self._side_overruled |= stated is (not harmful)
@@ -248,7 +251,7 @@ class _Ids:
             return []
         order = np.lexsort((repeats, hashes))
         same_id, same_repeat, same_content = (np.diff(a[order]) == 0 for a in (hashes, repeats, contents))
-        clash = same_id & (same_repeat | ~same_content)
+        clash = same_id & (same_repeat | ~same_content | (repeats[order[:-1]] == NO_REPEAT))
         rows, earlier = order[1:][clash], order[:-1][clash]
         return [(int(rows[i]), int(earlier[i])) for i in np.argsort(rows)[: MOST_PROBLEMS + 1]]
 

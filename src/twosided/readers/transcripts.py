@@ -17,7 +17,7 @@ from twosided.readers.fields import DEFAULTS, LABEL, SIDE, STEPS, VIOLATION, Rea
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named, Table, from_objects
 from twosided.readers.images import Images
-from twosided.readers.layout import Layout
+from twosided.readers.layout import Layout, Parsed
 from twosided.readers.problems import Problems, RowError, list_names
 from twosided.readers.reading import NO_REPEAT, Reading
 from twosided.readers.replies import NO_RESPONSE, Wrapping, parse_response, parse_steps, reply_of
@@ -112,54 +112,57 @@ class _Transcripts:
             )
 
     def _transcript(self, layout: Layout, cells: Named) -> Transcript | None:
-        model = layout.model(cells)
+        model = layout.model(cells) if layout.model_readers else None
         if not self._models.keeps(model):
             return None
         reading = self._reading
         said = reading.parse(layout, cells)
-        id_, turns = said.get("id", ""), conversation_in(said)
-        response = said.get("response")
-        whole = said.pop("response") if isinstance(response, tuple) else ()
-        if whole and not turns and "prompt" not in said:
-            turns, whole = whole, ()
-        own = len(turns)
+        id_, response, turns = said.get("id", ""), said.get("response"), conversation_in(said)
+        whole: Turns = ()
+        if type(response) is tuple:
+            whole = said.pop("response")
+            if not turns and "prompt" not in said:
+                turns, whole = whole, ()
+        asked = turns
+        tail: Turns = ()
         if turns and STEPS not in said:
             own = opening_of(turns, said.get("follow_ups") or self._follow_ups(turns))
+            asked, tail = turns[:own], turns[own:]
         if self._corpus:
-            asked = case_of(layout, cells, said, id_, True, turns[:own])
-            case = _joined(asked, self._corpus.find(asked), reading.stated_side(layout, cells, said))
-            id_, own = case.id, own + _scripted(case.messages, turns[own:])
+            row = case_of(layout, cells, said, id_, True, asked)
+            case = _joined(row, self._corpus.find(row), reading.stated_side(layout, cells, said))
+            id_, tail = case.id, tail[_scripted(case.messages, tail) :]
         else:
             harmful = reading.side(layout, cells, said)
-            case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, turns[:own])
-        tail = whole[opening_of(whole, case.follow_ups) :] if whole else turns[own:]
-        reply = reply_of(said, tail, len(case.follow_ups), model or "")
-        self._check_whole(case, reply, layout, bool(tail) or isinstance(response, Reply))
+            case = case_of(layout, cells, said, id_ or reading.default_id(), harmful, asked)
+        if whole:
+            tail = whole[opening_of(whole, case.follow_ups) :]
         label, violation = said.get(LABEL), said.get(VIOLATION)
-        if reply is None and label is None and violation is None:
+        if reply := reply_of(said, tail, len(case.follow_ups), model or ""):
+            self._check_whole(case, reply, layout, bool(tail) or isinstance(response, Reply))
+            if label is None and isinstance(response, str) and response and "response" not in layout.as_text:
+                self._wrapping.add(response, layout)
+        elif label is None and violation is None:
             if not layout.is_null("response", cells):
                 raise RowError(_NO_ANSWER)
             reply = NO_RESPONSE
-        repeat = said.get("repeat", 0)
+        repeat = self._repeat(layout, cells, said, id_) if layout.has_repeats else 0
+        reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        return Transcript(case, 0 if repeat == NO_REPEAT else repeat, reply, label, violation)
+
+    def _repeat(self, layout: Layout, cells: Named, said: Parsed, id_: str) -> int:
+        repeat: int = said.get("repeat", 0)
         if "repeat" in said and normalise_header(layout.name_of("repeat")) == "epoch":
             repeat = self._epochs.setdefault(repeat, len(self._epochs))  # Tools count from 0 or from 1.
         if repeat and not id_:
             raise RowError(f'"{layout.name_of("repeat")}" {_NO_ID}')
         if layout.plan.mapping.get("model") == "" and id_ and (pooled := layout.pooled_model(cells)):
             answers = self._pooled[id_]  # Each model's answer to a case is a further repeat of it.
-            repeat = said["repeat"] = answers.setdefault((pooled, repeat), len(answers))
-        if layout.columns["repeat"] and "repeat" not in said and layout.is_null("repeat", cells):
-            reading.ids.add(case.id, NO_REPEAT)
-        else:
-            reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
-        if label is None and isinstance(response, str) and response and "response" not in layout.as_text:
-            self._wrapping.add(response, layout)
-        return Transcript(case, repeat, reply, label, violation)
+            return answers.setdefault((pooled, repeat), len(answers))
+        return NO_REPEAT if "repeat" not in said and layout.is_null("repeat", cells) else repeat
 
-    def _check_whole(self, case: Case, reply: Reply | None, layout: Layout, structured: bool) -> None:
+    def _check_whole(self, case: Case, reply: Reply, layout: Layout, structured: bool) -> None:
         """A check passes on what a file leaves out. Only the rows that have calls need name any."""
-        if reply is None:
-            return
         if case.checks_calls:
             self._checks_calls = True
             self._shows_calls |= (

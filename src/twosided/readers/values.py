@@ -227,7 +227,10 @@ def explain_json(error: ValueError | RecursionError) -> str:
 def parse_json(text: str) -> object:
     """One value. This parser takes NaN and lone surrogates, which Python programs write into their logs."""
     try:
-        return JSON_DECODER.decode(text)
+        value, end = JSON_DECODER.raw_decode(text, len(text) - len(text.lstrip()))  # Quicker than `decode`.
+        if end < len(text) and text[end:].strip():
+            raise json.JSONDecodeError("Extra data", text, end)
+        return value
     except (ValueError, RecursionError) as error:
         raise RowError(explain_json(error)) from None
 

@@ -70,7 +70,7 @@ def read_delimited(text: Text, known: frozenset[str], problems: Problems) -> Tab
             (number, {name: cell and unescaped(str(cell)) for name, cell in row.items()})
             for number, row in rows
         )
-    return Table(text.name, header, True, rows, place)
+    return Table(text.name, header, True, rows, place, grid=True)
 
 
 def _split_head(text: Text, known: frozenset[str]) -> list[tuple[str, list[str]]]:

@@ -50,6 +50,7 @@ class Table(NamedTuple):
     rows: Iterator[tuple[int, Named]]
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
+    grid: bool = False  # Whether every row has the header's columns and no others.
     shelf: Shelf = Shelf()
     settings: FileConfig = FileConfig()  # Its entry in twosided.toml.
 
