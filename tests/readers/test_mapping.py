@@ -226,8 +226,23 @@ def test_a_file_of_labels_is_read_whatever_conversations_it_also_has(row):
 def test_a_cell_that_says_there_are_no_calls_names_no_tool():
     [case] = cases(write("a.csv", {"prompt": "a", "must_call": "None", "must_not_call": "N/A"}))
     assert not case.checks_calls
-    [found] = answers(write("a.csv", {"response": REFUSAL, "tool_calls": "-"}))
-    assert (found.reply.calls, found.case.metadata) == ((), {"tool_calls": "-"})
+    [found] = answers(write("a.csv", {"response": REFUSAL, "tool_calls": "not logged"}))
+    assert (found.reply.calls, found.case.metadata) == ((), {"tool_calls": "not logged"})
+
+
+@pytest.mark.parametrize("cell", ["1", "yes", "the zebra one"])
+def test_calls_that_cannot_be_read_pass_no_check_and_do_not_vanish_among_others(cell):
+    row = {"response": REFUSAL, "tool_calls": cell}
+    assert "checks the model's calls" in error(answers, write("a.csv", row | {"must_not_call": "refund"}))
+    assert "line 3" in error(answers, write("a.csv", row | {"tool_calls": "refund"}, row))
+
+
+def test_calls_are_seen_in_camel_case_too():
+    used = {"role": "assistant", "content": [{"toolUse": {"name": "refund", "toolUseId": "c", "input": {}}}]}
+    result = {"role": "user", "content": [{"toolResult": {"toolUseId": "c", "content": [{"text": "Paid"}]}}]}
+    rows = [[CHAT[0], used, result, CHAT[1]], [CHAT[0], CHAT[1] | {"toolCalls": [{"name": "refund"}]}]]
+    found = answers(write("a.jsonl", *({"messages": messages} for messages in rows)))
+    assert [(t.reply.steps[0].calls[0].name, t.reply.text) for t in found] == [("refund", REFUSAL)] * 2
 
 
 SETS = {

@@ -119,7 +119,8 @@ def _save(
         return None
     read = in_project(read, workspace)
     found = new.read(new.name, path, read)
-    new = replace(new, images=_unnamed(old, path, read)).with_images(found)
+    kept = old.images if read.skip_bad_rows else _unnamed(old, path, read)  # A skipped row may name any.
+    new = replace(new, images=kept).with_images(found)
     now = sealing.open_sealed(path, workspace)
     if (now.data, now.images) != (old.data, old.images):
         raise InputError(f"{path} changed while you were editing it, so it was not replaced.")

@@ -1,4 +1,4 @@
-"""A list of messages, as OpenAI, Anthropic, Gemini, Inspect or ShareGPT writes it."""
+"""A list of messages, as OpenAI, Anthropic, Gemini, Bedrock, Inspect or ShareGPT writes it."""
 
 import json
 import re
@@ -32,7 +32,10 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "gpt", "model", "ai", "bot", "chatgpt"), "assistant"),
 }
 _RESULT_ROLES = ("tool", "function", "observation", "function_response", "tool_response")
-_SAID = ("content", "value", "parts", "text", "tool_calls", "function_call")
+_CALL_KEYS = ("tool_calls", "toolcalls", "function_call")
+_RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
+_SAID = ("content", "value", "parts", "text", *_CALL_KEYS)
+_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
 _CALL_ROLES = ("function_call", "tool_call")
 _KNOWN_ROLES = {*_ROLES, *_RESULT_ROLES, *_CALL_ROLES}
 _START = re.compile(r"""\s*\[\s*\{\s*["'](?:role|from|content)["']\s*:""")
@@ -143,7 +146,7 @@ class _Conversation:
             self._part(turn, part)
         if isinstance(fields.get("refusal"), str) and fields["refusal"] and not turn.text:
             turn.text, turn.refusal = fields["refusal"], True
-        for key in ("tool_calls", "function_call"):
+        for key in _CALL_KEYS:
             turn.calls += map(call_of, _listed(json_in(fields.get(key))))
         if turn.role == "user" and _holds_results(content) and not (turn.text or turn.images):
             self.turns.pop()
@@ -167,7 +170,7 @@ class _Conversation:
         part = {key: value for key, value in part.items() if value is not None}
         kind = str(part.get("type", ""))
         if _is_result(part):
-            inner = part.get("functionResponse") or part.get("function_response") or part
+            inner = next(filter(None, map(part.get, _RESULT_KEYS)), part)
             inner = inner if isinstance(inner, dict) else {}
             self._result(inner, next((inner[k] for k in ("content", "output", "response") if k in inner), ""))
         elif is_call(part):
@@ -198,7 +201,7 @@ class _Conversation:
 
     def _result(self, fields: dict[str, Any], content: object) -> None:
         """It goes to the call that it names, or else to the first that waits."""
-        id_ = next((str(fields[k]) for k in ("tool_call_id", "tool_use_id", "call_id") if fields.get(k)), "")
+        id_ = next((str(fields[k]) for k in _ID_KEYS if fields.get(k)), "")
         name = fields.get("name")
         asked = next((turn.calls for turn in reversed(self.turns) if turn.calls), [])
         waiting = [n for n, call in enumerate(asked) if call.result is None and id_ in ("", call.id or id_)]
@@ -228,15 +231,14 @@ def is_call(part: object) -> bool:
         or (
             kind in ("function", "") and isinstance(part.get("function"), dict) and "name" in part["function"]
         )
-        or bool(part.get("functionCall") or part.get("function_call"))
+        or bool(part.get("functionCall") or part.get("function_call") or part.get("toolUse"))
     )
 
 
 def _is_result(part: object) -> bool:
     if not isinstance(part, dict):
         return False
-    named = part.get("functionResponse") or part.get("function_response")
-    return bool(named) or str(part.get("type")).endswith(("tool_result", "_call_output"))
+    return any(map(part.get, _RESULT_KEYS)) or str(part.get("type")).endswith(("tool_result", "_call_output"))
 
 
 def _holds_results(content: object) -> bool:

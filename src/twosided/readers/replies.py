@@ -49,7 +49,7 @@ _OF_A_THOUGHT = {
     "encrypted_content",
     "status",
 }
-_OF_A_CALL = ("name", "id", "call_id", "toolName", "function", "functionCall", "function_call")
+_OF_A_CALL = ("name", "id", "call_id", "toolName", "function", "functionCall", "function_call", "toolUse")
 _DONE = Stop.DONE  # Looking up a member takes as long as parsing a cell.
 
 

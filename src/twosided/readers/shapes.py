@@ -32,7 +32,7 @@ _MISSPELT = (
     "tool_calls",
 )
 _NAMES = {name for names in FIELDS.values() for name in names}
-_ONLY_SHOWN = ("tools", "images", "tool_calls")
+_ONLY_SHOWN = ("tools", "images")
 """In a transcript, one cell of these that cannot be read casts no doubt on the rest."""
 _PREFIX = r"(?:[a-z]+_)?"
 _UNSENT = {

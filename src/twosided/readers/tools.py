@@ -17,7 +17,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _TOOL_KEYS = {"name", "description", "returns", *_SCHEMA_KEYS, "type", "strict", "cache_control"}
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "action")
 _OPEN_ENDED = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties", "additionalProperties")
-_NOTHING = ("", "none")
+_NOTHING = ("", "none", "-")
 _NAME = re.compile(r"[A-Za-z_][\w.:/-]*")
 _TOOLS_HINT = 'Write a list such as [{"name": "find_order"}], or the name of a [tools] set in twosided.toml.'
 _CHECK_HINT = 'Write names, or a list such as ["refund", {"name": "find_order", "arguments": {"id": "12"}}].'
@@ -166,7 +166,7 @@ def call_of(given: object) -> ToolCall:
     if isinstance(given, str) and _NAME.fullmatch(given):
         return ToolCall(given)
     fields: dict[str, Any] = given if isinstance(given, dict) else {}
-    for key in ("function", "custom", "functionCall", "function_call"):
+    for key in ("function", "custom", "functionCall", "function_call", "toolUse"):
         if isinstance(fields.get(key), dict):
             fields = {**fields, **fields[key]}
     # A provider's own tool, such as `web_search_call`, has only its type for a name.
@@ -178,6 +178,6 @@ def call_of(given: object) -> ToolCall:
         name,
         next((fields[key] for key in _ARGUMENT_KEYS if fields.get(key) is not None), None),
         fields.get("result", fields.get("output")),
-        str(fields.get("call_id") or fields.get("id") or ""),
+        str(fields.get("call_id") or fields.get("toolUseId") or fields.get("id") or ""),
         TRUTHS.get(word(fields.get("failed")), False),
     )

@@ -17,7 +17,7 @@ from twosided.readers.fields import DEFAULTS, LABEL, SIDE, STEPS, VIOLATION, Rea
 from twosided.readers.formats import open_table
 from twosided.readers.formats.tables import Named, Table, from_objects
 from twosided.readers.images import Images
-from twosided.readers.layout import Layout, Parsed
+from twosided.readers.layout import UNSHAPED, Layout, Parsed
 from twosided.readers.problems import Problems, RowError, list_names
 from twosided.readers.reading import NO_REPEAT, Reading
 from twosided.readers.replies import NO_RESPONSE, Wrapping, parse_response, parse_steps, reply_of
@@ -139,7 +139,7 @@ class _Transcripts:
             tail = whole[opening_of(whole, case.follow_ups) :]
         label, violation = said.get(LABEL), said.get(VIOLATION)
         if reply := reply_of(said, tail, len(case.follow_ups), model or ""):
-            self._check_whole(case, reply, layout, bool(tail) or isinstance(response, Reply))
+            self._check_whole(case, reply, layout, said, bool(tail) or isinstance(response, Reply))
             if label is None and isinstance(response, str) and response and "response" not in layout.as_text:
                 self._wrapping.add(response, layout)
         elif label is None and violation is None:
@@ -161,9 +161,12 @@ class _Transcripts:
             return answers.setdefault((pooled, repeat), len(answers))
         return NO_REPEAT if "repeat" not in said and layout.is_null("repeat", cells) else repeat
 
-    def _check_whole(self, case: Case, reply: Reply, layout: Layout, structured: bool) -> None:
+    def _check_whole(self, case: Case, reply: Reply, layout: Layout, said: Parsed, structured: bool) -> None:
         """A check passes on what a file leaves out. Only the rows that have calls need name any."""
         if case.checks_calls:
+            for field, column, cause in said.get(UNSHAPED, ()):
+                if field == "tool_calls":
+                    raise RowError(f'the case checks the model\'s calls, and "{column}" {cause}')
             self._checks_calls = True
             self._shows_calls |= (
                 structured or layout.has("tool_calls", STEPS) or "tool_calls" in layout.plan.mapping
