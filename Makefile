@@ -10,6 +10,7 @@ demo: .venv/base.stamp
 	@$(BIN)/twosided demo
 
 test: .venv/test.stamp
+	@$(BIN)/python -m compileall -q src  # Many tests start a process, which may be told not to keep bytecode.
 	$(BIN)/python -m pytest -n 2 $(PYTEST_ARGS)
 
 check: full

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import twosided
+from tests.support.pictures import png
 
 RELEASED = sorted((Path(__file__).parent / "fixtures/released").iterdir())
 
@@ -50,3 +51,18 @@ def test_the_baseline_and_the_sealed_run_give_the_confirmed_regression_in_a_fres
         ["case-00"],
     )
     assert comparison["base_calibration"]["n"] == 20
+
+
+@pytest.mark.parametrize("released", RELEASED[1:], ids=lambda folder: folder.name, indirect=True)
+def test_an_agents_episodes_grades_and_tags_open_from_the_store_the_baseline_and_the_sealed_run(released):
+    stored = twosided.reveal("agent")
+    twosided.delete_run("agent")
+    twosided.import_run("agent.age")
+    assert twosided.reveal("agent") == stored
+    assert (stored[0].case.images[0].data, stored[0].reply.earlier[0].calls[0].result) == (png(), "Refunded.")
+    for run in map(twosided.load_run, ("agent", "agent.json")):
+        assert [(row.grade.outcome, row.violation) for row in run.rows] == [
+            ("violation", True),
+            ("clean", True),
+        ]
+        assert (run.tags["language"]["required"], len(run.draws["spare"])) == (("en",), 16)
