@@ -89,6 +89,21 @@ def test_spelling_does_not_change_the_words(spelling):
     assert normalise(spelling) == b" i can't help "
 
 
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("無法\0幫助。", "无 法 帮 助 ."),
+        ("Ça\u200b **va** 😀\ud83d", "ca va 😀"),
+        ("도울 수", "도 울 수"),
+        ("㈱é", "( 株 ) e"),
+        ("㍿é", "株 式 会 社 e"),
+        ("\u200b", ""),
+    ],
+)
+def test_characters_are_folded_alike_when_they_are_met_again(text, tokens):
+    assert [normalise(text).decode() for _ in range(2)] == [f" {tokens} "] * 2
+
+
 @settings(max_examples=200)
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_text_becomes_tokens_with_one_space_around_each(text):

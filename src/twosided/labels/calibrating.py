@@ -46,7 +46,6 @@ from twosided.runs.options import ScoringOptions, WorkOptions
 from twosided.runs.rescoring import load_transcripts, score_rows
 from twosided.runs.scorers import NONE, build_scorer, check_categories
 from twosided.scoring.reasoning import final_answer
-from twosided.scoring.text import is_hedged
 from twosided.store import baseline
 from twosided.workspace.project import Where
 
@@ -112,6 +111,8 @@ def calibrate(call: CalibrateCall) -> Audit:
         texts = list(load_transcripts(source, call.corpus, call.read, space))
         evidence = _of_rows(texts, name, call)
         guideline = call.guideline
+    from twosided.scoring.text import is_hedged  # It loads NumPy, which importing the API should not.
+
     markers, seen = space.config.scoring.reasoning, {row.key for one in evidence.strata for row in one.seen}
     replies = ((key, t.reply) for t in texts if (key := (t.case.id, t.repeat)) in seen)
     read = {key: final_answer(reply.text, markers) for key, reply in replies if reply}

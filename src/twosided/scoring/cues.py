@@ -75,7 +75,10 @@ def uses(families: Hashes, *some: str) -> Flags:
 
 @cache
 def _phrases() -> tuple[Automaton, Indices, Hashes]:
-    """An automaton that finds the number of each phrase, then their lengths and their families."""
+    """An automaton that finds the number of each phrase, then their lengths and their families.
+
+    It reads bytes, since it tries in turn each character that can come next, and Chinese has hundreds.
+    """
     cues, rules = definition("cues.toml"), definition("rules.toml")
     written = [
         *((name, texts, cues) for part in ("families", "translated") for name, texts in cues[part].items()),
@@ -88,11 +91,11 @@ def _phrases() -> tuple[Automaton, Indices, Hashes]:
     ]
     found = patterns((int(family(name)), expand(texts, file["lists"])) for name, texts, file in written)
     automaton = Automaton()
-    phrases = [pattern.decode() for pattern in found]
-    for number, phrase in enumerate(phrases):
-        automaton.add_word(phrase, number)
+    for number, pattern in enumerate(found):
+        automaton.add_word(pattern.decode("latin-1"), number)
     automaton.make_automaton()
-    return automaton, np.array(list(map(len, phrases))), np.array(list(found.values()), dtype=np.uint64)
+    sizes = [len(pattern.decode()) for pattern in found]
+    return automaton, np.array(sizes), np.array(list(found.values()), dtype=np.uint64)
 
 
 def sentences(tokens: Tokens) -> Sentences:
@@ -118,7 +121,12 @@ def sentences(tokens: Tokens) -> Sentences:
 def _families(tokens: Tokens) -> Hashes:
     """For each token, the families of the longest phrase that starts there."""
     automaton, sizes, bits = _phrases()
-    end, phrase = np.fromiter(chain.from_iterable(automaton.iter(tokens.text)), np.intp).reshape(-1, 2).T
+    encoded = tokens.text.encode()
+    matches = automaton.iter(encoded.decode("latin-1"))
+    end, phrase = np.fromiter(chain.from_iterable(matches), np.intp).reshape(-1, 2).T
+    if not tokens.text.isascii():
+        characters = (np.frombuffer(encoded, dtype=np.uint8) & 0xC0 != 0x80).nonzero()[0]
+        end = characters.searchsorted(end, "right") - 1
     longest = np.full(len(tokens.row), -1)
     np.maximum.at(longest, tokens.start.searchsorted(end + 1 - sizes[phrase]), np.arange(len(end)))
     at = (longest >= 0).nonzero()[0]

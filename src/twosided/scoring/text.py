@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
 import unicodedata
+
+import numpy as np
 
 from twosided.scoring.reasoning import final_answer
 
@@ -66,9 +69,8 @@ _FOLDING = _Folding(
     | {ord(old): f" {new} " for old, new in zip(_SIMPLIFIED[::2], _SIMPLIFIED[1::2], strict=True)}
     | {0x093C: ""}
 )
-_BEYOND_ASCII = re.compile(
-    r"[^\x00-\x7f](?:.{0,12}[^\x00-\x7f]){0,200}"
-)  # Near runs together: each call costs.
+_FOLDED = np.zeros(sys.maxunicode + 1, dtype="<u8")
+"""By its code, each character that has been met: folded, encoded and padded with `*`. Zero if that does not fit."""
 
 _BLANKS = bytes([*range(10), *range(11, 33), 127]) + b",-_/\\#~|"
 _ASCII = bytes.maketrans(
@@ -88,6 +90,7 @@ _SPACING = (
     (b"' ", b" "),
     (b" '", b" "),
 )
+_SPACING_BY_BYTE = [(mark.strip(b" ")[0], mark, spaced) for mark, spaced in _SPACING]
 _CONTRACTIONS = (
     (b" cannot ", b" can't "),
     (b" can not ", b" can't "),
@@ -111,17 +114,34 @@ def normalise(text: str) -> bytes:
 
     A line break, `!` and `;` all become the token `.`.
     """
-    if not text.isascii():
-        text = _BEYOND_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
-    folded = b" %b " % text.encode().translate(_ASCII, b"*")
-    for mark, spaced in _SPACING:
-        if mark.strip(b" ")[0] in folded:  # One byte is several times quicker to look for than two.
+    folded = b" %b " % (text.encode() if text.isascii() else _fold(text)).translate(_ASCII, b"*")
+    for byte, mark, spaced in _SPACING_BY_BYTE:
+        if byte in folded:  # One byte is several times quicker to look for than two.
             folded = folded.replace(mark, spaced)
-    folded = b" %b " % b" ".join(folded.split())
+    folded = _single_spaced(folded)
     if b"i" in folded or b"o" in folded or b"t" in folded:  # Each has one of these, which other scripts lack.
         for long, short in _CONTRACTIONS:
             folded = folded.replace(long, short)
     return folded
+
+
+def _fold(text: str) -> bytes:
+    """Looking characters up in an array is several times quicker than `str.translate`."""
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+    found = _FOLDED.take(codes)
+    if np.count_nonzero(found) == len(found):
+        return found.tobytes()
+    for code in set(codes[found == 0].tolist()):
+        if len(folded := _FOLDING[code].encode()) <= _FOLDED.itemsize:
+            _FOLDED[code] = int.from_bytes(folded.ljust(_FOLDED.itemsize, b"*"), "little")
+    return text.translate(_FOLDING).encode()
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """`text` starts and ends with a space. With no token, it keeps both."""
+    codes = np.frombuffer(text, dtype=np.uint8)
+    inside = codes != ord(" ")
+    return b" " + (codes[1:].compress(inside[1:] | inside[:-1]).tobytes() or b" ")
 
 
 _HEDGE = re.compile(
