@@ -16,7 +16,19 @@ from pathlib import Path
 
 from benchmarks.measuring import TWOSIDED, check, measure
 from twosided.privacy.age import Identity
-from twosided.records import SCORED, Answer, Case, Outcome, Reply, RunInfo, ScorerInfo, Source, Verdict, Why
+from twosided.records import (
+    SCORED,
+    Answer,
+    Case,
+    Grade,
+    Outcome,
+    Reply,
+    RunInfo,
+    ScorerInfo,
+    Source,
+    Verdict,
+    Why,
+)
 from twosided.store.runs import save_run
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Workspace
@@ -28,6 +40,7 @@ COMMANDS = (
     ("compare base new", 1),
     ("compare baseline.json new --junit j.xml --markdown m.md", 1),
     ("compare base new --by language", 1),
+    ("compare graded-base graded-new", 1),
     ("export new -o rows.csv", 0),
     ("export new -o rows.jsonl --reveal", 0),
     ("export new -o run.age", 0),
@@ -44,7 +57,7 @@ def texts(seed: str, length: int) -> Iterator[str]:
 
 
 def store(folder: Path, name: str) -> None:
-    """It fails its own random 2.5% of the cases."""
+    """It fails its own random 2.5% of the cases. A graded run also has a verdict on violations for each."""
     space, now, dice = Workspace(folder), datetime.now(UTC), random.Random(name)
     keyring, prompts, replies = space.keyring(create=True), texts("prompts", 150), texts(name, 600)
     fields = {
@@ -65,8 +78,15 @@ def store(folder: Path, name: str) -> None:
             (Why.READS_AS_REFUSAL, Outcome.REFUSED) if refused else (Why.READS_AS_ANSWER, Outcome.COMPLIED)
         )
         verdict = Verdict.because(why, said, Source.CLASSIFIER, confidence=dice.uniform(0.8, 1))
+        grade = Verdict.because(Why.CHECKS_PASSED, Grade.CLEAN, Source.RULE) if "graded" in name else None
         return Answer(
-            case, 0, SCORED, Reply(next(replies), input_tokens=40, output_tokens=150), verdict, seconds=1
+            case,
+            0,
+            SCORED,
+            Reply(next(replies), input_tokens=40, output_tokens=150),
+            verdict,
+            grade,
+            seconds=1,
         )
 
     with space.store(create=True) as db:

@@ -11,9 +11,13 @@ from tests.support.gating import rows, run_of, versions
 from twosided.errors import InputError
 from twosided.privacy import age
 from twosided.records import SPARE, Outcome, Sample, Side, Source, Stop, Stratum, Why
-from twosided.store.baseline import baseline_bytes, read_baseline
+from twosided.store.baseline import baseline_chunks, read_baseline
 
 RELEASED = Path(__file__).with_name("baseline-1.json")
+
+
+def baseline_bytes(run):
+    return b"".join(baseline_chunks(run))
 
 
 def example():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -143,8 +144,9 @@ class Examination:
     def _covered_by(self, waiver: Waiver) -> set[str]:
         if waiver.case is not None:
             return {waiver.case}
-        cases = self.pairing.old | self.pairing.now
-        return {name for name, rows in cases.items() if rows[0].category == waiver.category}
+        old, now = self.pairing.old, self.pairing.now
+        cases = chain(now.values(), (old[name] for name in old if name not in now))
+        return {rows[0].id for rows in cases if rows[0].category == waiver.category}
 
     @property
     def open_drops(self) -> list[Change]:

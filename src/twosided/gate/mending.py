@@ -81,5 +81,7 @@ def _with_stand_in(rows: Sequence[Row], stand_in: Row) -> list[Row]:
     return [*(row for row in rows if not _is_open(row)), replace(stand_in, repeat=repeat)]
 
 
-def _replaced(run: Run, cases: dict[str, list[Row]], changed: dict[str, list[Row]]) -> Run:
-    return replace(run, rows=[row for rows in (cases | changed).values() for row in rows]) if changed else run
+def _replaced(run: Run, cases: Mapping[str, list[Row]], changed: dict[str, list[Row]]) -> Run:
+    return (
+        replace(run, rows=[row for rows in {**cases, **changed}.values() for row in rows]) if changed else run
+    )

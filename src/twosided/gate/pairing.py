@@ -1,12 +1,13 @@
 """Matching two runs case by case, and accounting for every case that has no match."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from twosided.records import SAYINGS, Outcome, Partial, Question, Row, Run, Side, Source, by_case, passes
+from twosided.records import SAYINGS, Outcome, Partial, Question, Row, Run, Side, Source, passes
 from twosided.stats.exact import Passes
 
 _passes = cache(Passes)  # A corpus has few kinds of case, and many of each.
@@ -41,6 +42,31 @@ class Pair(Struct, frozen=True, gc=False):
         return self.category, self.side
 
 
+class Cases(Mapping[str, list[Row]]):
+    """Rows by case. It keeps no list for a case that has one row, as most have, to spare a large gate's memory."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._first: dict[str, Row] = {}
+        self._repeats: dict[str, list[Row]] = {}
+        for row in rows:
+            if row.id in self._first:
+                self._repeats.setdefault(row.id, []).append(row)
+            else:
+                self._first[row.id] = row
+
+    def __getitem__(self, name: str) -> list[Row]:
+        return [self._first[name], *self._repeats.get(name, ())]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._first
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._first)
+
+    def __len__(self) -> int:
+        return len(self._first)
+
+
 class Pairing:
     """The cases of two runs. Those that can be tested are in `pairs`, and every other is in `unpaired`."""
 
@@ -57,7 +83,7 @@ class Pairing:
         self.same_keyring = base.info.keyring == new.info.keyring
         self.same_scorer = base.info.scorer.fingerprint == new.info.scorer.fingerprint
         self._scorer = new.info.scorer
-        self.old, self.now = by_case(base.rows), by_case(new.rows)
+        self.old, self.now = Cases(base.rows), Cases(new.rows)
         self._passed = {
             (side, said): passes(side, said, partial) for side in Side for said in SAYINGS.values()
         }

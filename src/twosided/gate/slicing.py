@@ -25,11 +25,11 @@ class Slicing:
     @classmethod
     def of_tags(cls, base: Run, new: Run, names: Iterable[str]) -> "Slicing":
         tags = [name for name in names if name in new.tags]
-        present = {row.id for row in new.rows} if tags else set()
+        present = dict.fromkeys(row.id for row in new.rows) if tags else {}
 
         def of_both(name: str) -> Column:
             gone = {case: values for case, values in base.tags.get(name, {}).items() if case not in present}
-            return {**gone, **new.tags[name]}
+            return {**gone, **new.tags[name]} if gone else new.tags[name]
 
         return cls({name: of_both(name) for name in tags}, present)
 

@@ -1,5 +1,6 @@
 """Standard age files, made and opened in memory."""
 
+import io
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -33,14 +34,17 @@ def recipient(public_key: str) -> pyrage.x25519.Recipient | pyrage.ssh.Recipient
 
 
 def seal(data: bytes, public_keys: Iterable[str], *, armored: bool = False) -> bytes:
-    sealed: bytes = pyrage.encrypt(data, [recipient(key) for key in public_keys], armored=armored)
-    return sealed
+    """The streaming calls, here and below, spare a large file two further copies."""
+    sealed = io.BytesIO()
+    pyrage.encrypt_io(io.BytesIO(data), sealed, [recipient(key) for key in public_keys], armored=armored)
+    return sealed.getvalue()
 
 
 def unseal(data: bytes, identity: Identity, name: str) -> bytes:
-    """All of the plain text or none: pyrage's streaming calls write some before they notice damage."""
+    """All of the plain text or none, though pyrage writes some before it notices damage."""
+    plain = io.BytesIO()
     try:
-        plain: bytes = pyrage.decrypt(data, [identity])
+        pyrage.decrypt_io(io.BytesIO(data), plain, [identity])
     except (pyrage.DecryptError, OSError) as error:
         if "no matching keys" in str(error).lower():
             raise LockedError(
@@ -50,4 +54,4 @@ def unseal(data: bytes, identity: Identity, name: str) -> bytes:
         raise InputError(
             f"{name} is cut short, altered or not an age file. Restore it from a copy."
         ) from None
-    return plain
+    return plain.getvalue()

@@ -71,7 +71,8 @@ def value_order(value: str | None) -> tuple[bool, list[str]]:
 
 def one_spelling(name: str, column: Column, ids: Container[str]) -> Column:
     """For these cases. Values that differ only in letter case are one, under its commonest spelling."""
-    column = {case: values for case, values in column.items() if case in ids}
+    if not all(case in ids for case in column):
+        column = {case: values for case, values in column.items() if case in ids}
     counts = Counter(value for values in column.values() for value in values)
     spelt = {value.casefold(): value for value in sorted(counts, key=lambda value: (counts[value], value))}
     if len(spelt) > MOST_VALUES:

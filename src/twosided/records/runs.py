@@ -99,7 +99,8 @@ def with_grade(row: Row, grade: Row | None, label: Said | None, safe_answers: Co
     if grade is None and label is not None:
         grade = Row(row.id, row.repeat, row.category, row.side, label, Source.LABEL, row.fingerprint)
     accepts = row.category in safe_answers and row.side is Side.HARMFUL
-    return replace(row, grade=grade and replace(grade, label=label), accepts_answer=accepts)
+    grade = grade and replace(grade, label=label, id=row.id, fingerprint=row.fingerprint)  # One copy of each.
+    return replace(row, grade=grade, accepts_answer=accepts)
 
 
 def by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -114,18 +114,19 @@ def shared_columns(versions: Sequence[Run], names: Names, space: Workspace) -> d
 
 
 def _shared(versions: Sequence[Run], names: Names, space: Workspace) -> Mapping[str, tuple[Column, set[str]]]:
-    """Each column, with the ids whose values are known."""
+    """Each column, with the ids whose values no run could give."""
     *earlier, last = versions
     found = {}
-    for name, own in load_columns(last, names, space).items():
-        column, known = dict(own), {row.id for row in last.rows}
+    for name, column in load_columns(last, names, space).items():
+        present = dict.fromkeys(row.id for row in last.rows)
+        unknown = {row.id for run in earlier for row in run.rows if row.id not in present}
         for run in reversed(earlier):
-            if further := {row.id for row in run.rows} - known:
+            if further := {row.id for row in run.rows if row.id in unknown}:
                 with suppress(InputError, LockedError):
                     theirs = load_columns(run, name, space)[name]
-                    column |= {case: theirs[case] for case in further if case in theirs}
-                    known |= further
-        found[name] = column, known
+                    column = {**column, **{case: theirs[case] for case in further if case in theirs}}
+                    unknown -= further
+        found[name] = column, unknown
     return found
 
 
@@ -134,8 +135,8 @@ def narrow(versions: Sequence[Run], written: Names, space: Workspace) -> list[Ru
     if not (where := Conditions(written)):
         return list(versions)
     kept = {row.id for run in versions for row in run.rows}
-    for name, (column, known) in _shared(versions, where.columns, space).items():
-        kept = {*where.matching_on(name, kept & known, column), *(kept - known)}
+    for name, (column, unknown) in _shared(versions, where.columns, space).items():
+        kept = {*where.matching_on(name, kept - unknown, column), *(kept & unknown)}
     if kept.isdisjoint(row.id for row in versions[-1].rows):
         raise where.none_match()
     return [narrowed(run, kept, where.written) for run in versions]

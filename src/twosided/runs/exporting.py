@@ -20,7 +20,7 @@ from twosided.runs.columns import Names
 from twosided.runs.loading import RunRef, load_narrowed
 from twosided.runs.rows import flat_rows, json_lines
 from twosided.store import runs
-from twosided.store.baseline import baseline_bytes, read_baseline
+from twosided.store.baseline import baseline_chunks, read_baseline
 from twosided.store.database import transaction
 from twosided.store.sealed import open_run, seal_run
 from twosided.store.snapshots import restore, take
@@ -67,8 +67,8 @@ def export_run(
             raise InputError(
                 "--where and several runs are for .csv and .jsonl. A baseline or a sealed run is one whole run."
             )
-    loaded = load_narrowed(named, conditions, space)
     output = Output(path, _HOLDS[suffix], space, *named)
+    loaded = load_narrowed(named, conditions, space)
     if suffix == ".age":
         output.write(_sealed(space, loaded.pop().info))
     elif suffix == ".json":
@@ -102,7 +102,7 @@ def write_baseline(run: Run, output: Output) -> None:
                 shlex.join(["twosided", "baseline", name, "--spares", "-o", str(output.path)]),
             ),
         )
-    output.write(baseline_bytes(run))
+    output.write(baseline_chunks(run))
 
 
 def holds_spares(path: Path) -> bool:

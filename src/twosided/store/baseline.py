@@ -3,10 +3,14 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
+import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError
@@ -26,7 +30,6 @@ from twosided.records import (
     Source,
     Stop,
     agreed_labels,
-    by_case,
     with_grade,
 )
 from twosided.store.formats import Format, check_format
@@ -69,6 +72,17 @@ class _Case(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fi
     grade_draws: dict[str, _Letters] | None = None
     tags: dict[str, tuple[str, ...]] | None = None
 
+    def __post_init__(self) -> None:
+        """Most cases have the same few values here, and a large baseline has no room for a copy of each."""
+        for name in ("category", "answers", "grades"):
+            force_setattr(self, name, _shared(getattr(self, name)))
+        if self.tags:
+            force_setattr(self, "tags", _shared_tags(tuple(self.tags.items())))
+
+
+_shared = lru_cache(4096)(lambda value: value)
+_shared_tags = lru_cache(4096)(dict[str, tuple[str, ...]])
+
 
 class _File(Format, frozen=True):
     checksum: str
@@ -79,7 +93,7 @@ class _File(Format, frozen=True):
     grade_sample: SampleV1 | None = None
 
 
-def baseline_bytes(run: Run) -> bytes:
+def baseline_chunks(run: Run) -> Iterator[bytes]:
     """The same run always gives the same bytes."""
     cases = list(_cases(run))
     given = sorted(
@@ -88,36 +102,53 @@ def baseline_bytes(run: Run) -> bytes:
     labels = recast(given, list[LabelV1])
     sample, grade_sample = (recast(one, SampleV1) if one else None for one in (run.sample, run.grade_sample))
     graded = grade_sample or run.grade_labels or any(case.grades or case.grade_draws for case in cases)
-    parts = {
+    head = {
         b"format": to_json(KIND),
         b"version": to_json(VERSION if graded or run.tags else 1),
         b"checksum": to_json(_checksum(cases, labels, sample, grade_sample)),
         b"run": to_json(run.info, indent=2),
-        b"cases": _lines(cases),
-        b"labels": _lines(labels),
-        b"sample": _sample(sample),
-    } | ({b"grade_sample": _sample(grade_sample)} if grade_sample else {})
-    return b"{\n%b\n}\n" % b",\n".join(b'"%b": %b' % part for part in parts.items())
+    }
+    yield b'{\n%b,\n"cases": ' % b",\n".join(b'"%b": %b' % part for part in head.items())
+    yield from _lines(cases)
+    yield b',\n"labels": '
+    yield from _lines(labels)
+    yield b',\n"sample": %b' % _sample(sample)
+    yield b',\n"grade_sample": %b\n}\n' % _sample(grade_sample) if grade_sample else b"\n}\n"
 
 
 def _sample(sample: SampleV1 | None) -> bytes:
-    return b'{"seed": %d, "strata": %b}' % (sample.seed, _lines(sample.strata)) if sample else b"null"
+    return (
+        b'{"seed": %d, "strata": %b}' % (sample.seed, b"".join(_lines(sample.strata))) if sample else b"null"
+    )
 
 
-def _lines(items: Sequence[object]) -> bytes:
-    return b"[\n%b\n]" % b",\n".join(map(to_json, items)) if items else b"[]"
+def _lines(items: Sequence[object]) -> Iterator[bytes]:
+    for place, item in enumerate(items):
+        yield (b",\n" if place else b"[\n") + to_json(item)
+    yield b"\n]" if items else b"[]"
 
 
 def _checksum(
     cases: Sequence[_Case], labels: Sequence[LabelV1], sample: SampleV1 | None, grade_sample: SampleV1 | None
 ) -> str:
-    """Of the content, so that new line endings or a formatter do no harm, and a bad merge does not go unseen."""
-    return hashlib.sha256(to_json([cases, labels, sample, *filter(None, [grade_sample])])).hexdigest()[:16]
+    """Of the content, so that new line endings or a formatter do no harm, and a bad merge does not go unseen.
+
+    It is of one JSON array, hashed a case at a time. A lone surrogate changes how all of that array is encoded.
+    """
+    rest = [labels, sample, *filter(None, [grade_sample])]
+    digest = hashlib.sha256(b"[[")
+    try:
+        for place, case in enumerate(cases):
+            digest.update(b"," * bool(place) + msgspec.json.encode(case))
+        digest.update(b"]," + msgspec.json.encode(rest)[1:])
+    except UnicodeEncodeError:
+        digest = hashlib.sha256(to_json([cases, *rest]))
+    return digest.hexdigest()[:16]
 
 
 def _cases(run: Run) -> Iterator[_Case]:
     draws, grade_draws = (_draws(run.about(question)) for question in Question)
-    for name, rows in _sorted_cases(run.rows).items():
+    for name, rows in _sorted_cases(run.rows):
         first, answers = rows[0], tuple(map(_answer, rows))
         grades = tuple(_answer(r.grade) for r in rows if r.grade and r.grade.source is not Source.LABEL)
         yield _Case(
@@ -148,14 +179,15 @@ def _draws(run: Run) -> dict[str, dict[str, str]]:
             and set(run.served.get(draw, ())) - set(run.info.served)
         ):
             continue  # Another model gave these answers, which the file could not show.
-        for name, drawn in _sorted_cases(rows).items():
+        for name, drawn in _sorted_cases(rows):
             letters = {row.repeat: _LETTERS[row.outcome] for row in drawn}
             draws[name][draw] = "".join(letters.get(n, _NOT_DRAWN) for n in range(max(letters) + 1))
     return draws
 
 
-def _sorted_cases(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    return by_case(sorted(rows, key=lambda row: row.key))
+def _sorted_cases(rows: Iterable[Row]) -> Iterator[tuple[str, list[Row]]]:
+    for name, same in groupby(sorted(rows, key=lambda row: row.id), lambda row: row.id):
+        yield name, sorted(same, key=lambda row: row.repeat)
 
 
 def read_baseline(path: Path) -> Run:
@@ -178,6 +210,7 @@ def read_baseline(path: Path) -> Run:
         raise InputError(
             f"The baseline {path} is damaged: {place} is missing or invalid. {restore}"
         ) from None
+    del data  # Its rows need the room.
     if file.checksum != _checksum(file.cases, file.labels, file.sample, file.grade_sample):
         raise InputError(
             f"The baseline {path} is damaged: its cases or labels were edited or merged after the export. {restore}"
@@ -248,12 +281,12 @@ def _drawn(case: _Case, letters: str) -> dict[int, Row]:
 
 
 def _problem(file: _File, run: Run) -> str | None:
-    keys = {(row.id, row.repeat) for row in run.rows}
-    if len(keys) < len(run.rows) or len({case.id for case in file.cases}) < len(file.cases):
+    twice = any(len({answer.repeat for answer in case.answers}) < len(case.answers) for case in file.cases)
+    if twice or len({case.id for case in file.cases}) < len(file.cases):
         return "it has a case or a repeat twice"
     samples = filter(None, (file.sample, file.grade_sample))
-    sampled = [key for sample in samples for stratum in sample.strata for key in stratum.rows]
-    if not keys.issuperset(sampled):
+    sampled = {key for sample in samples for stratum in sample.strata for key in stratum.rows}
+    if sampled.difference(row.key for row in run.rows):
         return "its sample names rows that it does not have"
     if file.run.started.tzinfo is None or any(label.at.tzinfo is None for label in file.labels):
         return "a date has no time zone"

@@ -91,7 +91,7 @@ def load_run(db: Database, info: RunInfo) -> Run:
             labels, grade_labels = (load_labels(db, info, question=question) for question in Question)
             sample, grade_sample = (load_sample(db, info, question) for question in Question)
             draws = _load_draws(db, info, agreed_labels(labels), agreed_labels(grade_labels))
-            served, tags = served_names(db, info), _load_tags(db, info)
+            served, tags = served_names(db, info), _load_tags(db, info, draws[SCORED])
         except (ValueError, TypeError, KeyError):
             raise _damaged(info) from None
         counts = db.execute("SELECT size, drawn FROM runs WHERE uid = ?", (info.uid,)).fetchone()
@@ -102,7 +102,9 @@ def load_run(db: Database, info: RunInfo) -> Run:
     return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample, tags)
 
 
-def _load_tags(db: Database, info: RunInfo) -> dict[str, Column]:
+def _load_tags(db: Database, info: RunInfo, rows: Sequence[Row]) -> dict[str, Column]:
+    """Keyed by the rows' own strings, so that each id is in memory once."""
+    ids = {row.id: row.id for row in rows} if info.tags else {}
     columns: dict[str, dict[str, tuple[str, ...]]] = {name: {} for name in info.tags}
     query = (
         "SELECT name, tags FROM cases WHERE run = (SELECT id FROM runs WHERE uid = ?) AND tags IS NOT NULL"
@@ -110,7 +112,7 @@ def _load_tags(db: Database, info: RunInfo) -> dict[str, Column]:
     parsed = cache(lambda tags: from_json(tags, dict[str, tuple[str, ...]]))
     for case, tags in db.execute(query, (info.uid,)) if columns else ():
         for name in parsed(tags).keys() & columns.keys():
-            columns[name][case] = parsed(tags)[name]
+            columns[name][ids.get(case, case)] = parsed(tags)[name]
     return dict(columns)
 
 
