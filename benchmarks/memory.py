@@ -107,10 +107,8 @@ def main() -> None:
     os.environ["TWOSIDED_KEY"] = str(Identity.generate())
     with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as clone:
         folder = Path(here)
-        for name in (
-            "base",
-            "new",
-        ):  # In another process, since a child's peak starts from its parent's size.
+        for name in ("base", "new", "graded-base", "graded-new"):
+            # In another process, since a child's peak starts from its parent's size.
             process = multiprocessing.Process(target=store, args=(folder, name))
             process.start()
             process.join()
