@@ -82,6 +82,8 @@ class Checks:
             return by_provider(Why.STEP_CAP, Outcome.TRUNCATED)
         if not unasked:
             return None
+        if last.stop is Stop.ERROR:
+            return failed(last)
         if last.stop is Stop.FILTER:
             return by_provider(Why.FILTERED, Outcome.BLOCKED)
         if last.stop is Stop.REFUSAL:
