@@ -191,6 +191,8 @@ def read(run, plain):
         run("show", "v2", "--failures", *form)
         run("compare", "v1", "v2", "--junit", "gate.xml", "--markdown", "gate.md", *form, code=1)
         run("history", *form)
+        run("history", "--variants", *form)
+        run("show", "v2", "--case", "c1", "--by", "category", *form)
         run("corpus", "check", "cases.age", *form)
         run("corpus", "diff", "cases.age", plain, *form)
         run("corpus", "leaks", "cases.age", plain, *form, code=1)

@@ -170,6 +170,10 @@ def test_the_verdict_names_the_place_in_percentages_and_without_p_values(page):
         in said(page, "#verdict")
     )
     assert "p =" not in said(page, "#verdict")
+    show(page, run_with("v1", harmful + spread(0)), run_with("v2", harmful + spread(10)))
+    assert "50 cases got worse and none better. It rose in c2, c0, c1 and c3. That is more" in said(
+        page, "#verdict"
+    )
     Path("twosided.toml").write_text("[gate.limits]\nmax_over_refusal = 0.05")
     show(page, version("v1", 0, 10), version("v2", 0, 10))
     assert said(page, "#verdict p") == "The rate of over-refusal is 10.0%, and its limit is at most 5%."

@@ -34,13 +34,17 @@ def _drops(comparison: Comparison) -> Iterator[str]:
         yield "That may be chance. It blocks until asking again clears it, or a waiver accepts it."
         return
     places = sorted((c for c in comparison.gated if c.regressed), key=lambda c: c.change or 0)
-    yield from _places(places)
     sides = [side for part in comparison.by_question for side in part.sides if side.regressed]
-    for side in sides:
-        own = [c for c in comparison.gated if (c.question, c.side) == (side.question, side.side) and c.fell]
-        if not any(change.regressed for change in own):
-            most = names(sorted(own, key=lambda change: change.better - change.worse)) if own else ""
-            yield _rose(side) + f" They are mostly in {most}." * bool(most)
+    told: list[Change] = []
+    for side in sides:  # One place says it best, and several are better told as their side.
+        fell = [c for c in comparison.gated if (c.question, c.side) == (side.question, side.side) and c.fell]
+        if len(own := [change for change in places if change in fell]) > 1:
+            told += own
+            yield f"{_rose(side)} It rose in {names(own)}."
+        elif not own:
+            most = sorted(fell, key=lambda change: change.better - change.worse)
+            yield _rose(side) + (f" They are mostly in {names(most)}." if most else "")
+    yield from _places([change for change in places if change not in told])
     if found := [*places, *sides]:
         tested = any(change.significant or change.shown_by_repeats for change in found)
         yield "That is more than chance explains." if tested else "Asking both versions again confirmed it."
