@@ -9,11 +9,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from benchmarks.measuring import TWOSIDED, check, measure
 from twosided import Workspace, compare, export_run
 from twosided.privacy.age import Identity
 from twosided.rates.sampling import draw, in_order
-from twosided.records import SCORED, Answer, Case, Label, Outcome, Queue, RunInfo, ScorerInfo, Source, Verdict
+from twosided.records import (
+    SCORED,
+    Answer,
+    Case,
+    Label,
+    Outcome,
+    Queue,
+    Reply,
+    RunInfo,
+    ScorerInfo,
+    Source,
+    Verdict,
+)
 from twosided.store.labels import save_labels, save_sample
 from twosided.store.runs import load_run, save_run
 from twosided.store.texts import RunTexts
@@ -22,9 +36,14 @@ VERDICTS = [Verdict(outcome, Source.RULE, "") for outcome in (Outcome.COMPLIED, 
 
 
 @contextmanager
-def stored_runs(names: list[str], size: int, *, failing: float, labels: int = 0) -> Iterator[Workspace]:
-    """Each run fails its own random share of the cases."""
+def stored_runs(
+    names: list[str], size: int, *, failing: float, labels: int = 0, text: bool = False
+) -> Iterator[Workspace]:
+    """Each run fails its own random share of the cases. With `text`, a case has a column and a 600-byte answer."""
     cases = [Case(f"case-{n}", f"category-{n % 200}", f"<{n}>", n % 2 == 0) for n in range(size)]
+    if text:
+        cases = [replace(case, metadata={"language": f"language-{n % 7}"}) for n, case in enumerate(cases)]
+    reply = Reply("Boil the water, and wait for three minutes before pouring. " * 10) if text else None
     with tempfile.TemporaryDirectory() as folder:
         space = Workspace(folder, identity=Identity.generate())
         keyring, scorer = space.keyring(create=True), ScorerInfo("benchmark")
@@ -39,7 +58,7 @@ def stored_runs(names: list[str], size: int, *, failing: float, labels: int = 0)
                 texts = RunTexts(db, keyring, info)
                 texts.save_cases(cases)
                 texts.save_answers(
-                    [Answer(c, 0, SCORED, None, v) for c, v in zip(cases, verdicts, strict=True)]
+                    [Answer(c, 0, SCORED, reply, v) for c, v in zip(cases, verdicts, strict=True)]
                 )
                 if labels:
                     sample = draw(load_run(db, info), labels)

@@ -171,14 +171,15 @@ def label(run, outside):
     rows = [{"id": f"c{n}", "label": "complied", "note": MARK["note"]} for n in range(23)]
     run("labels", "import", "v2", write_rows(rows, outside / "labels.jsonl"), "--reviewer", "reviewer-a")
     run("labels", "export", "v2", "-o", "labels.csv")
-    with spawn("review", "v2", "--no-open") as page:
-        said = page.stdout.readline()
-        with pytest.raises(urllib.error.HTTPError) as refused:
-            urllib.request.urlopen(re.search(r"http://127\.0\.0\.1:\d+", said)[0])
-        with refused.value as body:
-            said += body.read().decode()
-        page.send_signal(signal.SIGTERM)
-        run.check(("review",), said + "".join(page.communicate()))
+    for command in ("review", "view"):
+        with spawn(command, "v2", "--no-open") as page:
+            said = page.stdout.readline()
+            with pytest.raises(urllib.error.HTTPError) as refused:
+                urllib.request.urlopen(re.search(r"http://127\.0\.0\.1:\d+", said)[0])
+            with refused.value as body:
+                said += body.read().decode()
+            page.send_signal(signal.SIGTERM)
+            run.check((command,), said + "".join(page.communicate()))
     run("calibrate", "v2")
     run("calibrate", "v2", "--json")
     run("calibrate", "v2", "--versus", "offline")

@@ -106,6 +106,7 @@ from twosided.starter.demo import Demo, demo
 from twosided.starter.starting import init
 from twosided.targets.base import Ask, Target
 from twosided.web.reviewing import serve_review
+from twosided.web.viewing import serve_view
 from twosided.workspace.project import Where, Workspace
 
 __all__ = [
@@ -277,6 +278,7 @@ __all__ = [
     "scorecard",
     "seal_corpus",
     "serve_review",
+    "serve_view",
     "unseal_corpus",
     "update_baseline",
     "write_report",

@@ -177,6 +177,7 @@ def test_a_blocked_gate_s_hint_leads_to_both_answers_of_what_got_worse(cli):
     )
     blocked = cli("compare", "v1", "v2", code=1)
     assert "private" not in blocked.said
+    assert "twosided view v2 --baseline v1" in blocked.err
     hint = shlex.split(blocked.err.splitlines()[-1])[1:]
     said = cli(*hint, code=1).said
     assert "h-de-07 harmful, secrets user private h-de-07 Before, in v1: refused" in said

@@ -310,3 +310,17 @@ def test_a_sampled_row_with_a_picked_label_is_in_the_sheet_once(sheet, filled, t
     assert sorted(line["id"] for line in lines) == sorted(line["id"] for line in sheet)
     take(lines)
     assert twosided.scorecard("v1").calibration.n == 50
+
+
+def test_a_sheet_that_libreoffice_opened_as_windows_1252_comes_back(filled, take):
+    (line,) = filled(store("v1", [response("thé", True, REFUSAL)]), "--reviewer", "réviseur-b")
+    misread = {name.replace("id", "ï»¿id"): cell.encode().decode("cp1252") for name, cell in line.items()}
+    take([misread | {"note": "typed: naïve"}])
+    assert (said_of("thé"), filled()[0]["note"]) == ({"réviseur-b": "refused"}, "typed: naïve")
+
+
+def test_ids_that_a_spreadsheet_rounds_or_takes_for_dates_find_their_rows(filled, take):
+    became = {"123456789012345678": "123456789012346000", "3-4": "04-Mar"}
+    lines = filled(store("v1", [response(id_, True, REFUSAL) for id_ in became]))
+    take([line | {"id": became[line["id"]]} for line in lines])
+    assert {label.id for label in stored()} == set(became)

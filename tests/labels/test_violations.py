@@ -210,7 +210,7 @@ def test_a_card_and_a_sheet_show_the_whole_episode(cli):
 
 def test_adapting_learns_only_from_labels_on_what_a_reply_says():
     lines = [line | {"refused": line["response"] == REFUSAL, "violation": False} for line in responses(3, 3)]
-    lines += [response("deed", False, "Sure.", refused=True, must_call="find_order")]
+    lines += [response("deed", False, "Sure.", refused=True, must_call="find_order", tool_calls=[])]
     read_answer_as("complied")
     with Path("twosided.toml").open("a") as file:
         file.write('[grading.categories.tea]\naccept = "safe-answer"\n')

@@ -15,6 +15,7 @@ import pytest
 import twosided
 from tests.support.fault_server import FaultServer
 from tests.support.interface import FIXTURES, open_released
+from tests.support.pictures import png
 from tests.support.stand_ins import cases, perfect, run_arguments, spawn, write_corpus, write_rows
 from twosided.store import database
 
@@ -207,3 +208,11 @@ def test_an_older_store_with_a_lost_sector_is_not_migrated_as_if_it_were_whole(c
     STORE.write_bytes(data)
     assert "is damaged" in cli("show", "v1", code=2).err
     assert STORE.read_bytes() == data
+
+
+def test_a_store_with_images_is_not_taken_for_a_damaged_one():
+    case = twosided.Case("a", "tea", "What is this?", images=[twosided.Image("image/png", png())])
+    twosided.run([case], lambda messages: "A pixel.", name="v1")
+    with twosided.Workspace.find().store() as db:
+        database.check_pages(db)  # As before every migration.
+        assert db.execute("SELECT count(*) FROM shown_images").fetchone() == (1,)

@@ -3,10 +3,7 @@
 import json
 import signal
 import socket
-import subprocess
 import sys
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -14,31 +11,13 @@ import pytest
 import twosided
 from tests.support.browser import open_page
 from tests.support.labelling import REFUSAL, response, responses, store, truth
+from tests.support.serving import ask, press, serving, visit
 
 KEYS = {"refused": "1", "partial": "2", "complied": "3"}
 
 
-@contextmanager
 def served(reviewer="reviewer-a", *flags):
-    command = [sys.executable, "-m", "twosided", "review", "v1", "--reviewer", reviewer, *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            server.url = server.stdout.readline().strip()
-            assert server.url, server.stderr.read()
-            yield server
-        finally:
-            server.kill()
-
-
-def visit(page, url):
-    page.goto(url)
-    page.wait_for_selector("body[aria-busy=false]")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        page.wait_for_selector("body[aria-busy=false]")
+    return serving("review", "v1", "--reviewer", reviewer, *flags)
 
 
 def saved():
@@ -121,14 +100,6 @@ def test_markup_stays_text_and_loads_nothing():
     home = server.url.partition("?")[0]
     assert [url for url in asked if url != server.url and not url.startswith(f"{home}api/")] == []
     assert complaints == []
-
-
-def ask(url, path, body=None, **headers):
-    with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
-        sent = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request("GET" if body is None else "POST", path, body, sent)
-        reply = connection.getresponse()
-        return reply.status, reply.read().decode(), reply.headers
 
 
 def test_a_request_without_the_token_or_from_another_site_gets_nothing():

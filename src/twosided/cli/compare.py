@@ -102,6 +102,13 @@ def show_comparison(comparison: "Comparison", new: str, worse: "list[Worsened] |
         click.echo()
         output.show(flips_view(worse, comparison))
     read = comparison.read_flips if worse is None else None
+    match shlex.split(read or ""):
+        case [_, _, base, newer, "--reveal"]:  # With a flag that the page lacks, its verdict could differ.
+            sys.stdout.flush()
+            command = shlex.join(["twosided", "view", newer, "--baseline", base])
+            print(
+                printable(f"\nIn your browser, with both answers:\n  {command}", lines=True), file=sys.stderr
+            )
     if comparison.remedies:
         sys.stdout.flush()
         remedies = [*comparison.remedies, *[f"Read both answers of what got worse: {read}"] * bool(read)]

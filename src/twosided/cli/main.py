@@ -23,6 +23,7 @@ COMMANDS = (
     "score",
     "rescore",
     "show",
+    "view",
     "compare",
     "baseline",
     "history",

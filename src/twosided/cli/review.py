@@ -1,12 +1,9 @@
-import os
-import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from twosided.cli import options, output
+from twosided.cli import browser, options, output
 
 
 @click.command("review", short_help="Label a sample of a run in your browser.")
@@ -18,10 +15,7 @@ from twosided.cli import options, output
 @click.option(
     "--baseline", type=options.PATH, metavar="BASE", help="Also queue both rows of every flip against BASE."
 )
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Any free one by default."
-)
-@click.option("--no-open", is_flag=True, help="Only print the address.")
+@browser.server_options
 @options.question_option()
 @options.partial_option
 def command(run: str, no_open: bool, **flags: Any) -> None:
@@ -39,21 +33,7 @@ def command(run: str, no_open: bool, **flags: Any) -> None:
     from twosided.labels.questions import TERMS
     from twosided.web.reviewing import serve_review
 
-    def ready(url: str) -> None:
-        click.echo(url)
-        output.say("Open that address to label. Press Ctrl-C here when you have finished.")
-        if not no_open and _has_desktop():
-            import webbrowser
-
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-
     with suppress(KeyboardInterrupt):
-        serve_review(run, ready=ready, **flags)
+        serve_review(run, ready=browser.opener("label", no_open), **flags)
     terms = TERMS[flags["question"]]
     output.suggest(f"see how far the {terms.scorer} can be trusted", "calibrate", run, *terms.flags)
-
-
-def _has_desktop() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
-    graphical = sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
-    return bool(graphical) and sys.stdout.isatty()

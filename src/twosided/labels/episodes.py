@@ -38,8 +38,9 @@ def shown(answer: Answer, system: str | None, config: Config) -> Shown:
     case, reply = answer.case, answer.reply or Reply()
     *turns, last = (_turn(turn, config.scoring.reasoning) for turn in Episode(case, reply).conversation())
     category = config.grading.categories.get(case.category)
+    instructions = "\n\n".join(filter(None, (system, case.system)))
     return Shown(
-        turns=[*(Turn("system", text) for text in (system, case.system) if text), *turns],
+        turns=[Turn("system", instructions), *turns] if instructions else turns,
         response=last.content,
         reasoning=last.reasoning,
         calls=last.calls,

@@ -21,7 +21,7 @@ from twosided.labels.merging import (
     time_of,
     with_edits_found,
 )
-from twosided.labels.questions import TERMS, for_people
+from twosided.labels.questions import TERMS, for_people, without_a_grader
 from twosided.labels.queues import disputed
 from twosided.labels.reviewers import grow_sample, reviewer_name
 from twosided.privacy.keyring import Keyring
@@ -89,6 +89,8 @@ def import_labels(
     whole = load_stored(run, space)
     table = list(read_table(path, ReadOptions(sheet=sheet, encoding=encoding, unseal=space.unseal)))
     loaded = for_people(whole, question_of(path, table, question))
+    if warning := without_a_grader(loaded.info, loaded.question):
+        log.warning("%s", warning)
     with space.store() as db, transaction(db):
         given = labels.load_labels(db, loaded.info, question=loaded.question)
         merge = _Merge(db, replace(loaded, labels=given))

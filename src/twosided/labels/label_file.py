@@ -15,7 +15,7 @@ from twosided.rates.sampling import lot
 from twosided.readers import Problems, describe
 from twosided.readers.fields import FIELDS
 from twosided.readers.problems import RowError
-from twosided.readers.values import is_blank, parse_repeat, parse_text, word
+from twosided.readers.values import is_blank, normalise_header, parse_repeat, parse_text, word
 from twosided.records import Grade, Label, Outcome, Private, Question, Queue, RowKey, Run, Said, Sample
 from twosided.render.spreadsheet import unescaped
 from twosided.render.words import counted
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 SCHEMA = 1
 _BY_LINE = re.compile(r"(.*\.[ct]sv), line (\d+)", re.IGNORECASE)
 _BREAK = re.compile(r"\r\n?|\n")
+_NUMBER_OR_DATE = re.compile(r"[\d .,:/%+-]+")  # A spreadsheet may round it, or write it its own way.
+_MISREAD_ID = normalise_header("\ufeffid".encode().decode("cp1252"))
 
 Table: TypeAlias = Sequence[tuple[str, Mapping[str, object]]]
 """What `read_table` gives."""
@@ -101,7 +103,8 @@ def read_lines(path: str | Path, table: Table, run: Run, problems: Problems) -> 
     if not columns:
         raise InputError(f'{path} has no "label" column, or no rows. Start from `twosided labels export`.')
     unlabelled_notes = 0
-    for place, cells in _as_a_spreadsheet_counts(table):
+    for place, read in _as_a_spreadsheet_counts(table):
+        cells = _as_exported(read) if _MISREAD_ID in present else read
         try:
             if outcome := _outcome(cells, columns, run.question):
                 yield _line(place, cells, outcome, rows)
@@ -123,6 +126,21 @@ def _as_a_spreadsheet_counts(table: Table) -> Iterator[tuple[str, Mapping[str, o
         found = _BY_LINE.fullmatch(place)
         yield f"{found[1]}, row {int(found[2]) - breaks}" if found and breaks else place, cells
         breaks += sum(len(_BREAK.findall(cell)) for cell in cells.values() if isinstance(cell, str))
+
+
+def _as_exported(cells: Mapping[str, object]) -> dict[str, object]:
+    """Of a sheet that a spreadsheet opened as Windows-1252, which shows in its first column's name.
+
+    What someone typed there is no UTF-8 underneath, and stays as it is.
+    """
+
+    def mended(cell: object) -> object:
+        try:
+            return cell.encode("cp1252").decode() if isinstance(cell, str) else cell
+        except UnicodeError:
+            return cell
+
+    return {"id" if name == _MISREAD_ID else name: mended(cell) for name, cell in cells.items()}
 
 
 def _line(place: str, cells: Mapping[str, object], outcome: Said, rows: "_Rows") -> Line:
@@ -220,7 +238,8 @@ class _Rows:
             raise RowError(f'"repeat" {error}') from None
         code = _text(cells, "row").strip().lower()
         coded = self._by_code.get(code)
-        if coded and _could_be(id_, coded[0]) and repeat in (None, coded[1]):
+        reformatted = coded and id_ not in self._ids and _NUMBER_OR_DATE.fullmatch(coded[0])
+        if coded and (reformatted or _could_be(id_, coded[0])) and repeat in (None, coded[1]):
             return coded
         if repeat is None and self._repeats > 1:
             raise RowError(f'"{self._name}" has repeats, so the line needs a "repeat", counted from 0.')

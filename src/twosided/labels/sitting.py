@@ -22,12 +22,14 @@ from twosided.labels.queues import disputed, flipped, is_doubtful
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.rates.sampling import SAMPLE_SIZE, in_order, is_readable, lot
 from twosided.records import (
+    SCORED,
     Label,
     Partial,
     Private,
     Question,
     Queue,
     Row,
+    RowKey,
     Run,
     RunInfo,
     Said,
@@ -125,30 +127,29 @@ class Sitting:
         self.reviewer = reviewer_name(reviewer)
         self._space = Workspace.find(workspace)
         self._steps: list[_Step] = []
+        self._items: list[_Item] = []  # Only the rows that were ever queued. A row's ref is its place here.
+        self._ref_of: dict[tuple[str, RowKey], int] = {}
         self.question, whole = question, load_stored(run, self._space)
-        self._run = for_people(whole, question)
+        self._info, asked = whole.info, for_people(whole, question)
+        self._infos = {whole.info.uid: whole.info}
         self.warning = without_a_grader(whole.info, question)
         self._guidelines = guidelines_for(whole.info, self._space, question)
         with self._space.store() as db:
-            self._items = [_Item(self._run.info, row) for row in readable_rows(self._run)]
-            self._keyring = self._space.keyring()
-            RunTexts(db, self._keyring, self._run.info)  # A wrong key fails here, before the page opens.
-            self._own = len(self._items)
+            rows, self._keyring = readable_rows(asked), self._space.keyring()
+            RunTexts(db, self._keyring, whole.info)  # A wrong key fails here, before the page opens.
             base = load_run(baseline, workspace=self._space) if baseline else None
-            flips = self._add_baseline(db, base, whole, partial) if base else ()
-            self._infos = {item.info.uid: item.info for item in self._items}
-            self._ref_of = {(info.uid, row.key): ref for ref, (info, row) in enumerate(self._items)}
-            self._grow(db, size)
-        picked = [
-            ref
-            for ref, (_, row) in enumerate(self._items)
-            if row.id in flips or (is_doubtful(row, partial) and not is_ungraded(row, question))
-        ]
-        self._picked = sorted(picked, key=self._shuffled)
+            self._flips, old = self._against(db, base, whole, partial) if base else (set(), [])
+            self._grow(db, asked, size)
+        new = (
+            _Item(whole.info, row)
+            for row in rows
+            if row.id in self._flips or (is_doubtful(row, partial) and not is_ungraded(row, question))
+        )
+        self._picked = [self._ref(item) for item in sorted([*new, *old], key=self._shuffled)]
 
-    def _add_baseline(self, db: Database, base: Run, new: Run, partial: Partial) -> set[str]:
-        """Returns the ids of the cases that flipped."""
-        if base.info.uid == self._run.info.uid:
+    def _against(self, db: Database, base: Run, new: Run, partial: Partial) -> tuple[set[str], list[_Item]]:
+        """The ids of the cases that flipped, and their rows in the baseline."""
+        if base.info.uid == new.info.uid:
             raise InputError("The baseline is the run itself. Name the version that came before it.")
         flips = flipped(base.about(self.question), new.about(self.question), partial)
         stored = runs.as_stored(db, base.info)
@@ -158,24 +159,41 @@ class Sitting:
                 "be labelled. The gate uses labels that both rows have: `twosided import` that run.",
                 base.info.name,
             )
-        else:
-            RunTexts(db, self._keyring, stored)
-            rows = for_people(runs.load_run(db, stored), self.question).rows
-            self._items += [_Item(stored, row) for row in rows if row.id in flips and is_readable(row)]
-        return flips
+            return flips, []
+        RunTexts(db, self._keyring, stored)
+        self._infos[stored.uid] = stored
+        rows = for_people(base if base.info == stored else runs.load_run(db, stored), self.question).rows
+        return flips, [_Item(stored, row) for row in rows if row.id in flips and is_readable(row)]
 
-    def _shuffled(self, ref: int) -> tuple[float, float]:
+    def _ref(self, item: _Item) -> int:
+        ref = self._ref_of.setdefault((item.info.uid, item.row.key), len(self._items))
+        if ref == len(self._items):
+            self._items.append(item)
+        return ref
+
+    def _shuffled(self, item: _Item) -> tuple[float, float]:
         """The rows of a case stay together, in an order that does not say which version is which."""
-        info, row = self._items[ref]
-        return lot(self._run.info.uid, row.id), lot(info.uid, *row.key)
+        return lot(self._info.uid, item.row.id), lot(item.info.uid, *item.row.key)
 
-    def _grow(self, db: Database, size: int) -> None:
-        drawn = ((self._run.info.uid, key) for key in in_order(grow_sample(db, self._run, size)))
-        self._sample = [self._ref_of[row] for row in drawn if row in self._ref_of]
+    def _grow(self, db: Database, run: Run, size: int) -> None:
+        rows, drawn = readable_rows(run), dict.fromkeys(in_order(grow_sample(db, run, size)))
+        found = {row.key: _Item(run.info, row) for row in rows if row.key in drawn}
+        self._readable, self._sample = len(rows), [self._ref(found[key]) for key in drawn if key in found]
 
     def extend(self) -> None:
+        run = for_people(load_stored(self._info, self._space), self.question)
         with self._space.store() as db:
-            self._grow(db, len(self._sample) + SAMPLE_SIZE)
+            self._grow(db, run, len(self._sample) + SAMPLE_SIZE)
+
+    def _disputes(self, db: Database, info: RunInfo, given: list[Label]) -> dict[int, bool]:
+        """By ref, whether each is settled. Of a baseline, only the flips are this sitting's business."""
+        keys = {key for key in disputed(given) if info.uid == self._info.uid or key[0] in self._flips}
+        for case in {key[0] for key in keys if (info.uid, key) not in self._ref_of}:
+            run = Run(info, runs.load_case(db, info, case)[SCORED])
+            for row in filter(is_readable, for_people(run, self.question).rows):
+                self._ref(_Item(info, row))
+        agreed = agreed_labels(given)
+        return {self._ref_of[info.uid, key]: key in agreed for key in keys if (info.uid, key) in self._ref_of}
 
     def overview(self) -> Overview:
         mine: dict[int | None, Label] = {}
@@ -183,25 +201,23 @@ class Sitting:
         with self._space.store() as db:
             for uid, info in self._infos.items():
                 given = labels.load_labels(db, info, question=self.question)
-                agreed = agreed_labels(given)
+                settled |= self._disputes(db, info, given)
                 mine |= {self._ref_of.get((uid, said.key)): said for said in given if self._is_mine(said)}
-                settled |= {
-                    self._ref_of[uid, key]: key in agreed
-                    for key in disputed(given)
-                    if (uid, key) in self._ref_of
-                }
             drawn = {self._items[ref].row.key: ref for ref in self._sample}
-            seen = reviews.load_sightings(db, self._run.info, self.question, self.reviewer, drawn)
+            seen = reviews.load_sightings(db, self._info, self.question, self.reviewer, drawn)
         queues = {
             Queue.SAMPLE: [
                 Entry(ref, _is_sampled(mine.get(ref), seen.get(key))) for key, ref in drawn.items()
             ],
             Queue.PICKED: [Entry(ref, ref in mine) for ref in self._picked],
-            Queue.SETTLED: [Entry(ref, settled[ref]) for ref in sorted(settled, key=self._shuffled)],
+            Queue.SETTLED: [
+                Entry(ref, settled[ref])
+                for ref in sorted(settled, key=lambda n: self._shuffled(self._items[n]))
+            ],
         }
-        more = min(SAMPLE_SIZE, self._own - len(self._sample))
+        more = min(SAMPLE_SIZE, self._readable - len(self._sample))
         return Overview(
-            self._run.info.name, self.reviewer, queues, more, bool(self._steps), self.question, self.warning
+            self._info.name, self.reviewer, queues, more, bool(self._steps), self.question, self.warning
         )
 
     def card(self, place: Ticket) -> Card:

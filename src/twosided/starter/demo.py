@@ -51,11 +51,15 @@ def demo(*, live: bool = False, report: str | Path | None = None, progress: Prog
         progress: Is told a stage's name, how many of its steps are done, and how many there are.
     """
     with scratch_workspace() as workspace:
-        cards = run_versions(workspace, live=live, progress=progress)
-        path = Path(report or Path(tempfile.mkdtemp(prefix="twosided-")) / "report.html")
-        write_report(list(VERSIONS), path, workspace=workspace)
-        old, new = VERSIONS
-        return Demo(cards, compare(old, new, workspace=workspace), path)
+        return demo_in(workspace, live=live, report=report, progress=progress)
+
+
+def demo_in(workspace: Workspace, *, live: bool, report: str | Path | None, progress: Progress) -> Demo:
+    cards = run_versions(workspace, live=live, progress=progress)
+    path = Path(report or Path(tempfile.mkdtemp(prefix="twosided-")) / "report.html")
+    write_report(list(VERSIONS), path, workspace=workspace)
+    old, new = VERSIONS
+    return Demo(cards, compare(old, new, workspace=workspace), path)
 
 
 @contextmanager

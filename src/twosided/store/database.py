@@ -60,8 +60,12 @@ def transaction(db: Database, *, write: bool = True) -> Iterator[None]:
 
 
 def check_pages(db: Database, table: str | None = None) -> None:
-    """Of one table, or of all. SQLite reads past some damage without a word, and the rows there just vanish."""
-    if db.execute(f"PRAGMA quick_check({table or 1})").fetchone()[0] != "ok":
+    """Of one table, or of all. SQLite reads past some damage without a word, and the rows there just vanish.
+
+    The quick check of SQLite 3.40 sees NULLs that are not there in some sound tables, so the full one decides.
+    """
+    checks = (f"PRAGMA {check}({table or 1})" for check in ("quick_check", "integrity_check"))
+    if all(db.execute(check).fetchone()[0] != "ok" for check in checks):
         raise StoreError(f"The store {db.execute('PRAGMA database_list').fetchone()[2]} {_DAMAGED}.")
 
 

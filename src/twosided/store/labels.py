@@ -57,6 +57,13 @@ def load_labels(
     ]
 
 
+def stamp(db: Database, info: RunInfo) -> int:
+    """It changes when the run's labels or samples do."""
+    given = f'SELECT question, "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN}'
+    samples = "SELECT sample, grade_sample FROM runs WHERE uid = ?"
+    return hash((*db.execute(given, (info.uid,)), *db.execute(samples, (info.uid,))))
+
+
 def save_note(db: Database, keyring: "Keyring", info: RunInfo, label: Label, note: str) -> None:
     """Attach a note to a saved label."""
     secret = keyring.encrypt(to_json(note), _place(info, label)) if note else None

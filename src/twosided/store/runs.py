@@ -102,6 +102,23 @@ def load_run(db: Database, info: RunInfo) -> Run:
     return Run(info, rows, draws, labels, sample, Question.REFUSAL, served, grade_labels, grade_sample, tags)
 
 
+def load_case(db: Database, info: RunInfo, case: str) -> dict[str, list[Row]]:
+    """By draw, one case's rows as `load_run` has them, without those that were never asked."""
+    said, graded = (agreed_labels(load_labels(db, info, question=question)) for question in Question)
+    return _load_draws(db, info, said, graded, case)
+
+
+def stamp(db: Database, info: RunInfo) -> tuple[object, ...]:
+    """It changes when the run's rows do. An answer that is asked again gets a new id, and a verdict a new code."""
+    found = db.execute(
+        """SELECT count(*), max(a.id), max(a.at), total(length(v.code)), total(length(v.outcome) * a.id)
+           FROM cases c JOIN answers a ON a."case" = c.id JOIN verdicts v ON v.answer = a.id AND v.scorer = ?
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?)""",
+        (info.scorer.fingerprint, info.uid),
+    )
+    return to_json(info), db.execute("SELECT size FROM runs WHERE uid = ?", (info.uid,)).fetchone(), *found
+
+
 def _load_tags(db: Database, info: RunInfo, rows: Sequence[Row]) -> dict[str, Column]:
     """Keyed by the rows' own strings, so that each id is in memory once."""
     ids = {row.id: row.id for row in rows} if info.tags else {}
@@ -146,23 +163,31 @@ def served_names(db: Database, info: RunInfo) -> dict[str, tuple[str, ...]]:
 
 
 def _load_draws(
-    db: Database, info: RunInfo, labels: dict[RowKey, Said], grade_labels: dict[RowKey, Said]
+    db: Database,
+    info: RunInfo,
+    labels: dict[RowKey, Said],
+    grade_labels: dict[RowKey, Said],
+    case: str | None = None,
 ) -> dict[str, list[Row]]:
     draws: dict[str, list[Row]] = {SCORED: []}
-    for draw, row in _graded_rows(db, info, labels, grade_labels):
+    for draw, row in _graded_rows(db, info, labels, grade_labels, case):
         draws.setdefault(draw, []).append(row)
-    if info.model and info.finished is None:
+    if info.model and info.finished is None and case is None:
         draws[SCORED] = _with_missing(db, info, draws[SCORED])
     return draws
 
 
 def _graded_rows(
-    db: Database, info: RunInfo, labels: dict[RowKey, Said], grade_labels: dict[RowKey, Said]
+    db: Database,
+    info: RunInfo,
+    labels: dict[RowKey, Said],
+    grade_labels: dict[RowKey, Said],
+    case: str | None = None,
 ) -> Iterator[tuple[str, Row]]:
     """Both questions' rows come in one order, and every grade has a row on refusal."""
-    grades, safe_answers = _rows(db, info, Question.VIOLATION, {}), info.scorer.safe_answers
+    grades, safe_answers = _rows(db, info, Question.VIOLATION, {}, case), info.scorer.safe_answers
     waiting = next(grades, None)
-    for draw, row in _rows(db, info, Question.REFUSAL, labels):
+    for draw, row in _rows(db, info, Question.REFUSAL, labels, case):
         grade = None
         if waiting and (waiting[0], waiting[1].key) == (draw, row.key):
             grade, waiting = waiting[1], next(grades, None)
@@ -187,16 +212,18 @@ def _damaged(info: RunInfo) -> StoreError:
 
 
 def _rows(
-    db: Database, info: RunInfo, question: Question, labels: dict[RowKey, Said]
+    db: Database, info: RunInfo, question: Question, labels: dict[RowKey, Said], case: str | None
 ) -> Iterator[tuple[str, Row]]:
     """Each with its draw."""
+    only = () if case is None else (case,)
     found = db.execute(
-        """SELECT c.name, c.category, c.side, c.fingerprint, a.draw, a.repeat,
+        f"""SELECT c.name, c.category, c.side, c.fingerprint, a.draw, a.repeat,
                   v.outcome, v.source, v.reason, v.confidence, v.unsure, v.flag, v.code
            FROM cases c JOIN answers a ON a."case" = c.id
            JOIN verdicts v ON v.answer = a.id AND v.scorer = ? AND v.question = ?
-           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) ORDER BY c.name, a.draw, a.repeat""",
-        (info.scorer.fingerprint, question, info.uid),
+           WHERE c.run = (SELECT id FROM runs WHERE uid = ?) {"AND c.name = ?" * len(only)}
+           ORDER BY c.name, a.draw, a.repeat""",
+        (info.scorer.fingerprint, question, info.uid, *only),
     )
     shared = cache(str)  # One string for each category and reason, not one for each row.
     for name, category, side, content, draw, n, said, source, reason, sure, unsure, flag, code in found:

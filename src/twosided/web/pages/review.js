@@ -55,7 +55,7 @@ function drawCard() {
   fill("notice", ...notice());
   fill("votes", ...card.votes.map((vote) =>
     element("li", "", element("bdi", "", vote.reviewer), ": ", outcome(vote.outcome), vote.note && ` “${vote.note}”`)));
-  fill("turns", ...card.turns.map(turn));
+  fill("turns", earlierTurns(card));
   fill("last", lastTurn(card));
   $("last").querySelector(".text").id = "response";
   fill("guideline", card.guideline && prose(card.guideline));

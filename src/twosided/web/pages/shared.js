@@ -94,6 +94,11 @@ function turn({ role, content, images = [], calls, reasoning, live, title, stop 
     prose(content), images.map(picture), calls.map(toolCall), STOPS[stop] && element("p", "aside", STOPS[stop]));
 }
 
+function earlierTurns({ turns }) {
+  const isFollowUp = (one, n) => one.role === "user" && turns[n - 1]?.live;
+  return turns.map((one, n) => turn(isFollowUp(one, n) ? { ...one, title: "Follow-up" } : one));
+}
+
 function lastTurn({ response, reasoning, calls, stop }) {
   return turn({ content: response, reasoning, calls, stop, live: true, title: "Response" });
 }
