@@ -222,3 +222,16 @@ def test_variants_in_the_terminal_suggest_no_comparison(cli):
     said = cli("history", "--variants", code=0).said
     assert ("v1 +" in said, "v2 +" in said, "compare" in said) == (True, False, False)
     assert "v2 +" in cli("history", "--variants", "--where", "language=en", code=0).said
+
+
+def test_the_verdict_without_conditions_counts_what_the_narrowed_one_confirmed():
+    old, new = Model(), Model(["h-de-00"])
+    two_runs(old, new)
+    found = twosided.compare("v1", "v2", where="language=de", confirm=True, old_model=old, new_model=new)
+    assert found.notes[0].endswith("Without --where it is: regression.")
+
+
+def test_cases_with_no_value_are_a_slice_whatever_the_baseline_had_for_them():
+    base = tagged(run_of("v1", rows("c", "+-")), "de")
+    found = compare_runs(base, tagged(run_of("v2", rows("c", "-+")), "e"), BY)
+    assert [(one.value, one.changes[0].change) for one in found.slices] == [("e", -1), (None, 1)]

@@ -131,16 +131,13 @@ def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) 
     old, now = load_run(base, workspace=options.space), load_run(new, workspace=options.space)
     whole, rules, accepted = None, options.rules, options.accept_corpus_change
     if options.conditions:
-        whole, categories = (
-            compare_runs(old, now, rules, accepted=accepted),
-            {row.category for row in now.rows},
-        )
+        whole, categories = (old, now), {row.category for row in now.rows}
         old, now = narrow([old, now], options.conditions.written, options.space)
         outside = categories - {row.category for row in now.rows}
         rules = replace(rules, categories={c: v for c, v in rules.categories.items() if c not in outside})
     columns = shared_columns([old, now], options.columns, options.space)
     comparison = compare_runs(old, now, rules, accepted=accepted, columns=columns)
-    confirming = None
+    confirming, drawn = None, now.draws
     hopeless = comparison.verdict is GateVerdict.REGRESSION or any(
         reason.code is Cause.OTHER_SCORER for reason in comparison.reasons
     )
@@ -152,7 +149,12 @@ def _compare(base: RunRef, new: RunRef, sources: Sources, options: GateOptions) 
             compare_runs(old, now, rules, accepted=accepted, columns=columns), confirming
         )
     if whole is not None:
-        comparison = _as_part_of(whole, comparison)
+        # Confirming reads all of the run's further answers again if it asks for any.
+        asked = now.draws is not drawn
+        everything = replace(whole[1], draws=now.draws, served=now.served) if asked else whole[1]
+        comparison = _as_part_of(
+            compare_runs(whole[0], everything, options.rules, accepted=accepted), comparison
+        )
     typed = [
         str(ref) if isinstance(ref, str | Path) else run.info.name for ref, run in ((base, old), (new, now))
     ]

@@ -18,20 +18,23 @@ class Slicing:
     """Which slices each case is in. It goes by the new run, as its category does."""
 
     def __init__(self, columns: Mapping[str, Column] = {}, present: Container[str] = ()) -> None:
-        """`present` are the new run's ids. Any other case that has no value may have had one that is not known."""
+        """`present` has the new run's cases that lack a value. Any other without one is gone, and may have had one."""
         self.columns = {name: one_spelling(name, column, column) for name, column in columns.items()}
         self._present, self._name = present, cache(slice_name)
 
     @classmethod
     def of_tags(cls, base: Run, new: Run, names: Iterable[str]) -> "Slicing":
         tags = [name for name in names if name in new.tags]
-        present = dict.fromkeys(row.id for row in new.rows) if tags else {}
+        blank = {row.id for name in tags for row in new.rows if row.id not in new.tags[name]}
 
         def of_both(name: str) -> Column:
-            gone = {case: values for case, values in base.tags.get(name, {}).items() if case not in present}
+            earlier = base.tags.get(name, {}).items()
+            gone = {
+                case: values for case, values in earlier if case not in new.tags[name] and case not in blank
+            }
             return {**gone, **new.tags[name]} if gone else new.tags[name]
 
-        return cls({name: of_both(name) for name in tags}, present)
+        return cls({name: of_both(name) for name in tags}, blank)
 
     def names(self, case: str) -> list[str]:
         none = (None,) * (case in self._present)
