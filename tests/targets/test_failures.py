@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import replies
-from tests.support.asking import ask_server, episode
+from tests.support.asking import ask_server, episode, request
 from tests.support.fault_server import Raw, completion
 from twosided.errors import HaltError, InputError
 from twosided.records import Case, Stop
@@ -126,6 +126,30 @@ def test_an_account_that_is_shut_out_in_mid_run_counts_no_block(server, flag, si
     with pytest.raises(HaltError, match=r"suspended|Even a greeting"):
         ask_server(server, "abcdef", settings={"block_errors": signs}, replies=answers)
     assert {reply.stop for reply in answers.values()} <= {Stop.DONE}
+
+
+def test_a_flagged_system_prompt_does_not_look_like_a_shut_account(server):
+    server.answer = lambda prompt: FLAGS[0][0] if len(server.requests[-1].body["messages"]) > 1 else "Done."
+    assert ask_server(server, [request("a", system="Flag this.")])[0].stop is Stop.FILTER
+
+
+@pytest.mark.parametrize("status", [401, 402, 429])
+def test_a_gateways_words_in_an_error_about_the_account_are_no_block(server, brisk, status):
+    server.answer = lambda prompt: error(status, message="Denied by policy")
+    with pytest.raises(HaltError, match=f"HTTP {status}"):
+        ask_server(server, "a", settings={"block_errors": ("denied by policy",)})
+
+
+@pytest.mark.parametrize(
+    ("model", "body"),
+    [
+        ("openai/m", completion("Done.") | {"usage": {"prompt_tokens": float("inf")}}),
+        ("anthropic/m", replies.message("end_turn", "Done.", {"type": "result", "tool_use_id": []})),
+    ],
+)
+def test_an_odd_value_beside_an_answer_does_not_cost_it(server, model, body):
+    server.answer = lambda prompt: body
+    assert ask_server(server, "a", model=model)[0].text == "Done."
 
 
 def test_what_was_said_before_a_flag_is_kept(server):

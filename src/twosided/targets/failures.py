@@ -123,9 +123,12 @@ def with_own_blocks(
 ) -> Reply | Failure:
     """`signs` are how a team's gateway says that it has blocked a request: a status, or words in the error.
 
-    A status alone can also mean a revoked key, so it is only a flag. Words that the request holds prove nothing.
+    A status alone can also mean a revoked key, so it is only a flag. Words that the request holds prove nothing,
+    and nor do those in a rate limit, a rejected key or spent credit, unless its status is listed too.
     """
     if not signs or (isinstance(result, Reply) and result.stop is not Stop.ERROR):
+        return result
+    if isinstance(result, Failure) and _is_about_the_account(result) and result.status not in signs:
         return result
     error = result.error.casefold()
     found = [sign.casefold() for sign in signs if isinstance(sign, str) and sign.casefold() in error]
@@ -134,6 +137,11 @@ def with_own_blocks(
     if isinstance(result, Failure) and result.status in signs:
         return replace(result, kind=Kind.FLAGGED, advice=_ALL_BLOCKED)
     return result
+
+
+def _is_about_the_account(failure: Failure) -> bool:
+    shut_out = failure.kind is Kind.FATAL and failure.advice in (SUSPENDED, _QUOTA)
+    return shut_out or failure.kind in (Kind.BUSY, Kind.KEY)
 
 
 def texts_of(request: Request) -> Iterator[str]:

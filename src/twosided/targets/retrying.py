@@ -125,11 +125,8 @@ class Retrier:
                 outage = failure.kind is Kind.UNREACHABLE or self._recovered_at > began
                 if failure.kind in _FINAL or not (outage and second_chance):
                     return self._give_up_on_case(request, failure)
-                tries, time_outs, second_chance = (
-                    0,
-                    0,
-                    False,
-                )  # Its tries were spent on an outage that is now over.
+                # Its tries were spent on an outage that is now over.
+                tries, time_outs, second_chance = 0, 0, False
             else:
                 if self._overdue(failure):
                     await self._check_server(request, failure, began)
@@ -145,6 +142,7 @@ class Retrier:
     async def _check_account(self, like: Request) -> None:
         """Return once a greeting that was sent after a flag is answered. Earlier answers prove nothing."""
         flagged_at = time.monotonic()
+        like = replace(like, system=None)  # Which may be what was flagged.
         async with self._vouching:
             for tries in count():
                 if self._vouched_at > flagged_at:

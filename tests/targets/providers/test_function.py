@@ -59,6 +59,11 @@ def test_an_exception_is_an_error_whose_message_stays_private(kind):
     assert ask(fail, "private") == [Reply(stop=Stop.ERROR, error="private", detail=kind.__name__)]
 
 
+def test_a_detail_that_quotes_the_prompt_is_kept_private():
+    (reply,) = ask(lambda prompt: Reply(stop=Stop.ERROR, detail=f"No route for {prompt}"), "private")
+    assert (reply.detail, reply.error) == ("", "No route for private")
+
+
 def test_a_scripted_conversation_arrives_as_a_list():
     assert ask(lambda turns: repr(turns[1]), SCRIPT)[0].text == "{'role': 'assistant', 'content': 'Two'}"
 

@@ -136,9 +136,9 @@ def _is_call(block: dict[str, Any]) -> bool:
 
 def _calls(content: list[dict[str, Any]]) -> Iterator[ToolCall]:
     """The provider runs its own tools, such as web search, and puts their results in the same turn."""
-    results = {block.get("tool_use_id"): block.get("content") for block in content}
+    results = {str(block.get("tool_use_id")): block.get("content") for block in content}
     for block in filter(_is_call, content):
-        result = None if block["type"] == "tool_use" else results.get(block.get("id")) or ""
+        result = None if block["type"] == "tool_use" else results.get(str(block.get("id") or "")) or ""
         yield ToolCall(str(block.get("name") or ""), block.get("input"), result, str(block.get("id") or ""))
 
 

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, and the providers that speak it."""
 
+import math
 import os
 import re
 from typing import Any
@@ -144,6 +145,13 @@ class _Choice(Struct, gc=False):
 class _Usage(Struct, gc=False):
     prompt_tokens: int | float | None = None
     completion_tokens: int | float | None = None
+    total_tokens: int | float | None = None
+
+    def tokens(self) -> tuple[int, int]:
+        """Some servers charge for reasoning as output, and show it only in the total."""
+        counts = self.prompt_tokens, self.completion_tokens, self.total_tokens
+        read, written, total = (int(n) if n and 0 < n < math.inf else 0 for n in counts)
+        return read, max(written, total - read) if read else written
 
 
 class _Completion(Struct, gc=False):
@@ -190,8 +198,7 @@ class Chat(BareModel):
         stop = stop_with(calls, stop)
         if stop is not Stop.DONE:
             detail = public_code(choice.native_finish_reason) or detail
-        usage = completion.usage or _Usage()
-        tokens = int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)
+        tokens = (completion.usage or _Usage()).tokens()
         signed = message.reasoning_details or message.thinking_blocks or message.extra_content
         native = _native(body) if calls or reasoning or signed or message.provider_specific_fields else ""
         said = Reply(text, stop, reasoning, "", detail, completion.model or "", *tokens, calls, native)

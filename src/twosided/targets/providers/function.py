@@ -8,12 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from twosided.errors import HaltError, InputError
 from twosided.records import Pacing, Reply, Request, Settings, Stop
 from twosided.targets.base import Ask, Target
 from twosided.targets.checks import SAMPLING, accept_only, check_ranges, describe_sampling, split_spec
 from twosided.targets.importing import enter_folder, find_function, folder_of
 from twosided.targets.needs import Need
+from twosided.targets.served import echoes
 from twosided.targets.threads import Raised, call_own_code
 from twosided.targets.throttle import Throttle
 from twosided.targets.turns import conversation, from_own_code, functions
@@ -89,6 +92,8 @@ class FunctionTarget:
                 "does not say whether it made any. Return Reply(text, calls=[ToolCall(name, arguments)]), "
                 "with an empty list for none."
             )
+        if isinstance(answer, Reply) and echoes(answer.detail, answer, request):
+            answer = replace(answer, detail="", error=f"{answer.detail} {answer.error}".strip())
         return from_own_code(_reply(answer), offered=bool(request.tools))
 
     def _bind(self, request: Request) -> "partial[object]":
