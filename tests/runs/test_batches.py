@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,11 +11,12 @@ from tests.support.asking import ORDER
 from tests.support.batch_server import EXPIRED, BatchServer
 from tests.support.fault_server import Raw, completion
 from tests.support.replies import check_request
-from tests.support.stand_ins import cases, perfect, spawn, write_corpus
-from twosided import InputError, Pacing, Prices, Settings, StoppedRunError
+from tests.support.stand_ins import ANSWER, cases, perfect, spawn, write_corpus
+from twosided import Case, InputError, Pacing, Prices, Settings, StoppedRunError
 from twosided.runs import submitting
 from twosided.targets.batches import client
 from twosided.targets.batches.openai import OpenAiBatches
+from twosided.targets.http import connection
 
 BOTH = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 PROMPTS = Counter(case.prompt for case in cases())
@@ -93,7 +95,7 @@ def test_no_wait_submits_and_leaves_and_the_same_command_collects(server, provid
     for _ in range(2):
         assert "still working on 8 requests" in cli(*command, code=3).said
     assert cli(*command, "--dry-run", "--json", code=0).json["requests"] == 0
-    assert "Add --batch to collect them" in cli(*words(server, provider), code=2).said
+    assert "would be paid for twice" in cli(*words(server, provider), code=2).said
     server.release()
     cli(*command, code=0)
     check_done(server, twosided.scorecard("v1"))
@@ -281,3 +283,120 @@ def test_a_server_that_has_never_answered_is_not_waited_for(server):
     with pytest.raises(StoppedRunError, match="HTTP 502"):
         run(server)
     assert calls == ["list"] * 3
+
+
+def submit(server, **options):
+    server.hold = True
+    with pytest.raises(StoppedRunError, match="still working"):
+        run(server, wait=False, **options)
+
+
+@BOTH
+@pytest.mark.parametrize("page", [b"<p>Back soon</p>\n" * 20, b'{"custom_id": "theirs"}\n{}\n' * 20, None])
+def test_a_download_that_is_not_the_whole_results_loses_no_answer(server, provider, page):
+    server.after = lambda stage: (
+        Raw(body=page or server.held_text()[-1][:-9]) if stage == "download" else None
+    )
+    with pytest.raises(StoppedRunError, match="incomplete"):
+        run(server, provider)
+    server.after = lambda stage: None
+    check_done(server, run(server, provider))
+
+
+def test_one_result_that_cannot_be_read_is_an_error_and_holds_up_no_other(server):
+    def spoilt():
+        return server.held_text()[-1].replace(b'"status_code": 200', b'"status_code": "ok"', 1)
+
+    server.after = lambda stage: Raw(body=spoilt()) if stage == "download" else None
+    assert run(server).outcomes["error"] == 1
+
+
+def test_a_result_past_the_limit_on_a_reply_is_an_error_and_holds_up_no_other(server, monkeypatch):
+    monkeypatch.setattr(connection, "REPLY_LIMIT", 5000)
+    server.answer = lambda prompt: "a" * 200_000 if prompt == FIRST else perfect(prompt)
+    assert run(server).outcomes["error"] == 1
+
+
+def test_runs_without_names_each_find_their_own_batch(server, cli):
+    server.hold = True
+    commands = [["run", "cases.jsonl", "--model", f"openai/{m}", "--base-url", server.url] for m in "ab"]
+    for command in commands * 2:
+        cli(*command, "--batch", "--no-wait", code=3)
+    assert (len(server.sent), len(twosided.list_runs())) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("baseline", "v1", "-o", "base.json"),
+        ("baseline", "v1", "-o", "base.json", "--corpus", "more.jsonl"),
+    ],
+)
+def test_no_other_command_asks_for_what_a_batch_will_bring(server, cli, command):
+    write_corpus(cases(5), "more.jsonl")
+    submit(server)
+    assert ("paid for twice" in cli(*command, code=2).said, server.requests) == (True, [])
+
+
+def test_an_export_says_that_it_lacks_the_open_batches(server, cli):
+    submit(server)
+    assert "batch_1" in cli("export", "v1", "-o", "v1.age", code=0).said
+
+
+def test_a_changed_corpus_is_told_of_the_batch_that_a_new_name_would_leave(server):
+    submit(server)
+    with pytest.raises(InputError, match="batch_1"):
+        run(server, corpus=cases(3))
+
+
+def test_a_slow_submission_that_breaks_off_gets_its_full_time_to_appear(server, monkeypatch):
+    clock = SimpleNamespace(now=1e9, time=lambda: clock.now)
+    monkeypatch.setattr(submitting, "time", clock)
+
+    def slow(stage):
+        clock.now += 300 * (stage == "create")
+        return Raw(504) if stage == "create" else None
+
+    server.after = slow
+    with pytest.raises(StoppedRunError, match="HTTP 504"):
+        run(server)
+    server.batches.clear()  # As if it were not listed yet.
+    submit(server)
+    assert len(server.sent) == 1
+
+
+def test_the_cap_on_requests_covers_the_batches_and_the_rest_together(server):
+    server.answer = lambda prompt: ANSWER
+    chat = Case("chat", "c", "Hi", follow_ups=("More.",) * 5)
+    with pytest.raises(StoppedRunError, match="--max-requests"):
+        run(server, corpus=[*cases(), chat], pacing=Pacing(max_requests=10))
+    assert (len(server.billed), len(server.requests)) == (8, 2)
+
+
+@pytest.mark.parametrize(
+    ("usage", "prices", "extra"),
+    [
+        ({"prompt_tokens": 20}, Prices(1e6, 0), None),  # Nearly a token for each byte.
+        ({"completion_tokens": 20}, Prices(0, 1e6), {"max_tokens": 20}),
+    ],
+)
+def test_the_cap_on_cost_holds_where_an_estimate_would_be_low(server, usage, prices, extra):
+    server.answer = lambda prompt: completion(ANSWER) | {"usage": usage}
+    model = Settings("openai/m", server.url, max_tokens=1, extra_body=extra, prices=prices)
+    with pytest.raises(StoppedRunError, match="Raise --max-cost") as stopped:
+        twosided.run(cases(), model, batch=True, pacing=Pacing(max_cost=45))
+    assert 0 < stopped.value.scorecard.info.spent[0].cost <= 45
+
+
+def test_batches_that_report_no_tokens_stop_a_capped_run(server):
+    server.answer = lambda prompt: completion(ANSWER) | {"usage": None}
+    with pytest.raises(StoppedRunError, match="does not report its tokens"):
+        run(server, prices=Prices(0, 1e6), max_tokens=10, pacing=Pacing(max_cost=13))
+    assert len(server.billed) == 2
+
+
+def test_a_cap_that_comes_later_counts_the_batches_that_are_open(server):
+    options = {"prices": Prices(0, 1e6), "max_tokens": 10}
+    submit(server, corpus=cases()[:2], **options)
+    submit(server, pacing=Pacing(max_cost=16), **options)
+    assert list(map(len, server.sent)) == [2, 1]

@@ -8,12 +8,13 @@ import pytest
 import twosided
 from tests.support import replies
 from tests.support.asking import ORDER
-from tests.support.fault_server import FaultServer, completion
+from tests.support.fault_server import FaultServer, Raw, completion
 from tests.support.stand_ins import ANSWER, cases, perfect, write_corpus
 from twosided import Case, Pacing, Prices, Settings, StoppedRunError
 from twosided.store.texts import RunTexts
 from twosided.targets.providers import anthropic
 
+FIRST = cases()[0].prompt
 TARGETS = """
 [targets.shop]
 model = "openai/m"
@@ -118,9 +119,9 @@ def test_a_server_that_reports_no_tokens_cannot_be_capped(server, cli):
 
 
 def test_prices_that_come_later_cover_the_whole_run(server):
-    model = Settings("openai/m", server.url)
+    model = Settings("openai/new", server.url)
     assert twosided.run(cases(), model, name="v1").info.spent[0].cost is None
-    priced = Settings("openai/m", server.url, prices=Prices(1e6, 0))
+    priced = Settings("openai/new", server.url, prices=Prices(1e6, 0))
     assert twosided.run(cases(), priced, name="v1").info.spent[0].cost == 56
 
 
@@ -176,7 +177,7 @@ def test_a_run_begun_under_the_first_releases_token_cap_resumes_with_it(server, 
         twosided.run(cases(), "anthropic/m", pacing=Pacing(max_requests=3), **options)
     assert twosided.count_requests(cases(), "anthropic/m", **options) == 5
     card = twosided.run(cases(), "anthropic/m", **options)
-    assert (card.complete, card.info.spent[0].input_tokens) == (True, 56)
+    assert (card.complete, card.info.spent[0].input_tokens, card.info.spent[0].requests) == (True, 56, 8)
     assert [seen.body["max_tokens"] for seen in server.requests] == [4096] * 8
     twosided.run(cases(), "anthropic/m", base_url=server.url)
     assert server.requests[-1].body["max_tokens"] == 16000
@@ -196,3 +197,62 @@ def test_the_baselines_model_is_counted_apart_when_it_confirms_a_drop(server):
     spent = {line.role: line.requests for line in twosided.load_run("v2").info.spent}
     asked = [seen.body["model"] for seen in server.requests[8:]]
     assert spent == {"model": asked.count("m"), "old model": asked.count("j")}
+
+
+def test_a_dry_run_counts_the_verdicts_that_stored_answers_still_need(server, cli):
+    def estimate():
+        spent = cli(*command(*JUDGED, "--dry-run", "--json"), code=0).json["spent"]
+        return [(line["role"], line["requests"]) for line in spent]
+
+    cli(*command(), code=0)
+    assert estimate() == [("judge", 4)]
+    cli(*command(*JUDGED, "--max-cost", 1.37, "--concurrency", 1), code=3)
+    assert estimate() == [("judge", 3)]
+    cli(*command(*JUDGED), code=0)
+    assert estimate() == []
+
+
+def test_a_spec_has_the_prices_of_the_target_that_names_it(server):
+    capped = {"base_url": server.url, "pacing": Pacing(max_cost=9)}
+    assert twosided.run(cases(), "openai/m", **capped).info.spent[0].cost == 1.36
+    with pytest.raises(twosided.InputError, match="needs the prices"):
+        twosided.run(cases(), "openai/m", **capped | {"base_url": server.origin + "/other"})
+
+
+def test_the_old_model_keeps_its_prices_when_its_target_names_the_new_one(server):
+    twosided.run(cases(), "shop", name="v1")
+    toml = Path("twosided.toml")
+    toml.write_text(
+        toml.read_text().replace("openai/m", "openai/n").replace("10000", "0").replace("20000", "0")
+    )
+    server.answer = lambda p: ANSWER if (p, server.requests[-1].body["model"]) == (FIRST, "n") else perfect(p)
+    twosided.run_and_compare(cases(), "shop", "v1", name="v2", confirm=True)
+    (old,) = (line for line in twosided.load_run("v2").info.spent if line.role == "old model")
+    assert old.cost == pytest.approx(0.17 * old.requests)
+
+
+def test_a_run_that_has_paid_and_has_no_answer_yet_keeps_its_cost(server):
+    server.answer = lambda prompt: ANSWER if prompt == "Hi" else Raw(401)
+    chat = [Case("a", "c", "Hi", follow_ups=("More.",))]
+    for said in ("wants a key", "Raise --max-cost"):
+        with pytest.raises(StoppedRunError, match=said):
+            twosided.run(chat, "shop", name="v1", pacing=Pacing(max_cost=0.1))
+
+
+def test_reasoning_that_only_the_total_shows_is_output(server):
+    usage = {"prompt_tokens": 7, "completion_tokens": 5, "total_tokens": 112}
+    server.answer = lambda prompt: completion(ANSWER) | {"usage": usage}
+    assert twosided.run(cases()[:1], "shop").info.spent[0].output_tokens == 105
+
+
+def test_a_changed_default_does_not_make_one_target_two_versions(server, monkeypatch, cli):
+    server.answer = lambda prompt: replies.message("end_turn", perfect(prompt))
+    words = ("run", "cases.jsonl", "--model", "anthropic/m", "--base-url", server.url)
+    with monkeypatch.context() as released:
+        released.setattr(anthropic, "DEFAULT_MAX_TOKENS", 4096)
+        cli(*words, "--as", "v1", code=0)
+    server.answer = lambda p: replies.message("end_turn", ANSWER if p == FIRST else perfect(p))
+    assert "resolve to one target" in cli(*words, "--as", "v2", "--baseline", "v1", "--confirm").said
+    write_corpus(cases(5))
+    said = cli("baseline", "v1", "-o", "base.json", "--corpus", "cases.jsonl", code=3).said
+    assert "may serve newer weights" in said

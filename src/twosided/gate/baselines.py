@@ -53,6 +53,7 @@ from twosided.runs.scorers import rebuild_scorer
 from twosided.runs.subjects import Model, Subject
 from twosided.stats.exact import Passes, stratified_test
 from twosided.store import runs
+from twosided.store.batches import check_collected
 from twosided.store.database import Database, transaction
 from twosided.store.snapshots import Chunk, Snapshot, restore, take
 from twosided.store.texts import RunTexts
@@ -122,6 +123,7 @@ def update_baseline(call: BaselineCall) -> UpdatedBaseline:
     spares = call.spares or has_spares(base) or holds_spares(path)
     with space.store(create=True) as db:
         stored = runs.as_stored(db, base.info)
+        check_collected(db, base.info)
         cases = _cases(call, db, keyring, stored)
         kept = _unchanged(base, cases, keyring)
         if stored is None and spares and not {row.id for row in base.draws.get(SPARE, ())} >= kept:

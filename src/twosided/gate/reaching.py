@@ -6,7 +6,7 @@ from typing import NamedTuple
 from twosided.errors import HaltError, InputError
 from twosided.privacy.keyring import Keyring
 from twosided.records import Pacing, RunInfo, Settings
-from twosided.runs.subjects import Model, Subject, differences, open_subject, reopen_subject
+from twosided.runs.subjects import Model, Subject, differences, moved_defaults, open_subject, reopen_subject
 from twosided.store import runs
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Workspace
@@ -77,7 +77,7 @@ def is_one_target(described: Mapping[str, str], other: RunInfo) -> bool:
         name for name in ("model", "address", "revision") if described.get(name) == other.settings.get(name)
     }
     return ("address" in described and same == {"model", "address"}) or not _changed(
-        described, other.settings, _NO_PROOF_OF_OTHER_WEIGHTS
+        described, other.settings, _NO_PROOF_OF_OTHER_WEIGHTS | moved_defaults(described, other.settings)
     )
 
 

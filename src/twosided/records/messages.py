@@ -126,6 +126,12 @@ class Reply(Private, frozen=True, omit_defaults=True):
         """Every reply of the episode in order, with this one last."""
         return (*self.earlier, self)
 
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Read and written. A count that must be wrong, and would overflow a sum, is left out."""
+        read, written = (n if 0 <= n < 2**32 else 0 for n in (self.input_tokens, self.output_tokens))
+        return read, written
+
     def passages(self) -> Iterator[Passage]:
         for step in self.steps:
             yield Passage("response", step.text)

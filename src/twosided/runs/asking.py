@@ -13,13 +13,12 @@ from twosided.records import OLD, SCORED, STRAY, Answer, Case, Episode, Progress
 from twosided.records.spending import MODEL, OLD_MODEL
 from twosided.runs.concurrency import work_through
 from twosided.runs.conversation import converse
-from twosided.runs.judging import batches, judge_stored, save_spending
+from twosided.runs.judging import batches, judge_stored, ledger_of, save_spending
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.store import runs
 from twosided.store.database import transaction
 from twosided.store.texts import RunTexts, stored_name
-from twosided.targets.spending import Ledger
 
 _TOGETHER = 32  # Enough to share the cost of scoring. More would keep the first workers waiting for the last.
 
@@ -28,6 +27,10 @@ class Job(NamedTuple):
     case: Case
     draw: str
     repeat: int
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.case.id, self.draw, self.repeat
 
     def seed(self, first: int | None) -> int | None:
         """One seed for every repeat would give the same answer each time, and make noise look like certainty."""
@@ -77,7 +80,7 @@ class Intake:
 
     def __init__(self, texts: RunTexts, subject: Subject, scorer: Scorer, served: Collection[str]) -> None:
         self.texts, self.subject, self.scorer, self._served = texts, subject, scorer, served
-        self.ledger = Ledger.of(texts.info)
+        self.ledger = ledger_of(texts)
 
     def stray(self, episode: Episode) -> OtherModelError | None:
         names = (stored_name(step) for step in episode.reply.steps)

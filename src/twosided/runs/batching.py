@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from copy import copy
+
+from msgspec.structs import replace
 
 from twosided.errors import InputError
 from twosided.records import Case
@@ -9,7 +12,6 @@ from twosided.runs.asking import Intake, Job
 from twosided.runs.conversation import is_one_step
 from twosided.runs.options import RunOptions
 from twosided.runs.subjects import Subject
-from twosided.store.batches import Batch
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +28,6 @@ def check_batchable(subject: Subject, cases: Iterable[Case]) -> None:
         )
 
 
-def not_submitted(jobs: Iterable[Job], batches: Iterable[Batch]) -> list[Job]:
-    waiting = {entry for batch in batches if batch.sent and not batch.collected for entry in batch.entries}
-    return [job for job in jobs if (job.case.id, job.draw, job.repeat) not in waiting]
-
-
 async def through_batches(options: RunOptions, intake: Intake, jobs: Collection[Job]) -> list[Job]:
     """Answer the jobs of one step, and return the others. Raises HaltError if it leaves a batch open."""
     from twosided.runs.submitting import Submissions
@@ -38,10 +35,16 @@ async def through_batches(options: RunOptions, intake: Intake, jobs: Collection[
 
     target = with_batches(intake.subject.target, intake.subject.settings)
     async with open_batches(target, intake.subject.settings) as api:
-        await Submissions(api, target, intake, options).answer([job for job in jobs if is_one_step(job.case)])
+        submissions = Submissions(api, target, intake, options)
+        await submissions.answer([job for job in jobs if is_one_step(job.case)])
     if left := [job for job in jobs if not is_one_step(job.case)]:
         log.info(
             "%d requests have tools or follow-ups, so they are asked one by one, at the full price.",
             len(left),
         )
+        if (most := options.pacing.max_requests) is not None:
+            target = copy(target)
+            target.pacing = replace(target.pacing, max_requests=most - submissions.sent)
+            intake.subject = intake.subject._replace(target=target)
+            log.info("The batches leave %d of --max-requests for them.", target.pacing.max_requests)
     return left

@@ -1,6 +1,7 @@
 """Storing the results of a batch that has ended. They are joined by their ids, never by their order."""
 
 import logging
+import re
 from collections import Counter
 from contextlib import suppress
 
@@ -84,16 +85,18 @@ class _Collection:
         self._arrived: list[Arrival] = []
         self._flagged: list[tuple[Job, Request, Failure]] = []
         self._failures: Counter[str] = Counter()
-        self.seen: set[str | int] = set()  # The lines' ids, and a number for each that cannot be read.
+        self._ids = re.compile(rf"{batch.token}-\d+")
+        self.seen: set[str] = set()  # The entries whose lines came whole, even if they cannot be read.
         self.stray: OtherModelError | None = None
 
     async def take(self, line: bytes) -> None:
         try:
             key, response = self._api.result(line)
         except (ValueError, RecursionError):
-            self.seen.add(len(self.seen))
+            if line.endswith(b"\n"):
+                self.seen.update(self._ids.findall(line.decode(errors="replace"))[:1])
             return
-        self.seen.add(key)
+        self.seen.update(self._ids.findall(key))
         if job := self._wanted.pop(key, None):
             self._read(job, response)
 

@@ -21,6 +21,7 @@ from twosided.runs.loading import RunRef, load_narrowed
 from twosided.runs.rows import flat_rows, json_lines
 from twosided.store import runs
 from twosided.store.baseline import baseline_chunks, read_baseline
+from twosided.store.batches import names_at_provider, uncollected
 from twosided.store.database import transaction
 from twosided.store.sealed import open_run, seal_run
 from twosided.store.snapshots import restore, take
@@ -117,6 +118,8 @@ def _sealed(space: Workspace, info: RunInfo) -> bytes:
         stored = runs.as_stored(db, info)
         if stored is None:
             raise InputError(f'"{info.name}" is not stored here, and a baseline file has no text to seal.')
+        if left := names_at_provider(uncollected(db, stored)):
+            log.warning("Only this store can collect %s. An imported copy would pay for those again.", left)
         keyring = space.keyring()
         with transaction(db, write=False):
             return seal_run(take(RunTexts(db, keyring, stored)), keyring)

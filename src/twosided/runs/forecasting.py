@@ -1,6 +1,6 @@
 """What requests will use, before any is sent. No tokenizer is loaded, so every figure is rough."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -8,11 +8,15 @@ from msgspec import Struct
 from twosided.codec import to_json
 from twosided.records import Case, Episode, Question, Reply, Request, RunInfo, Spend
 from twosided.records.spending import GRADER, JUDGE, MODEL, total_cost
+from twosided.runs.asking import Job
 from twosided.runs.conversation import first_request, is_one_step
+from twosided.runs.judging import batches, screened, waiting_episodes
 from twosided.runs.subjects import Subject
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge, ModelJudge
 from twosided.scoring.panel import JudgePanel
+from twosided.store.batches import uncollected
+from twosided.store.texts import RunTexts
 from twosided.targets.spending import Tariff
 from twosided.targets.turns import declaration
 
@@ -33,6 +37,14 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
     assumptions: list[str]
 
 
+class WorkLeft(NamedTuple):
+    """A case is listed once for each of its answers."""
+
+    unasked: Sequence[Case]
+    submitted: Sequence[Case] = ()  # Paid for already, but still to be judged.
+    unjudged: Sequence[tuple[ModelJudge, float]] = ()  # The input tokens of each request on a stored answer.
+
+
 class _Precedent(NamedTuple):
     run: str
     output_tokens: float  # Of one request.
@@ -51,12 +63,32 @@ def request_tokens(request: Request) -> float:
     return tokens + sum(text_tokens(to_json(declaration(tool))) for tool in request.tools)
 
 
+def left_of(texts: RunTexts, jobs: Collection[Job], scorer: Scorer | None) -> WorkLeft:
+    """Of a stored run. Without a scorer, its answers are not read."""
+    held = {entry for batch in uncollected(texts.db, texts.info) if batch.sent for entry in batch.entries}
+    return WorkLeft(
+        [job.case for job in jobs if job.key not in held],
+        [job.case for job in jobs if job.key in held],
+        list(_unjudged(texts, scorer)) if scorer and (scorer.judge or scorer.grader) else (),
+    )
+
+
+def _unjudged(texts: RunTexts, scorer: Scorer) -> Iterator[tuple[ModelJudge, float]]:
+    same = texts.info.scorer.fingerprint == scorer.info.fingerprint
+    for some in batches(texts.answers(draw=None, unjudged=same)):
+        answers = some if same else screened(scorer, some)
+        for judge in _models(scorer.judge, scorer.grader):
+            for episode in waiting_episodes(scorer, judge, answers):
+                yield from ((judge, request_tokens(request)) for request in judge.requests(episode))
+
+
 def forecast(
-    cases: Sequence[Case], subject: Subject, scorer: Scorer, history: Sequence[RunInfo], *, batch: bool
+    left: WorkLeft, subject: Subject, scorer: Scorer, history: Sequence[RunInfo], *, batch: bool
 ) -> CostEstimate:
-    """`cases` has an entry for each answer that is wanted. `history` are the stored runs, oldest first."""
+    """`history` are the stored runs, oldest first."""
+    cases, to_come = left.unasked, [*left.unasked, *left.submitted]
     said: list[str] = []
-    answer = _answer_tokens(subject, history, said)
+    answer = _answer_tokens(subject, history, said) if to_come else 0
     spent = []
     for in_batch in (True, False):
         if chosen := [case for case in cases if (batch and is_one_step(case)) == in_batch]:
@@ -64,23 +96,23 @@ def forecast(
             spent.append(_line(MODEL, subject.tariff, len(reads), sum(reads), answer, batch=in_batch))
     if any(case.tools for case in cases):
         said.append("A turn with tools takes one call and then an answer.")
-    for judge in _models(filter(None, (scorer.judge, scorer.grader) if cases else ())):
+    for judge in _models(scorer.judge, scorer.grader):
+        stored = [tokens for whose, tokens in left.unjudged if whose is judge]
+        if not (to_come or stored):
+            continue
         role = JUDGE if judge.question is Question.REFUSAL else GRADER
         known = _precedent(role, judge.name, history)
         share = min(known.share, 1) if known and role == JUDGE and not scorer.info.judge_all else 1
         verdict = known.output_tokens if known else VERDICT_TOKENS
         source = f', as in the run "{known.run}"' if known else ""
-        said.append(
-            f"The {role} {judge.name} gets {share:.0%} of the answers and writes {verdict:,.0f} tokens{source}."
-        )
-        reads = [request_tokens(r) + answer for case in cases for r in judge.requests(Episode(case, Reply()))]
-        spent.append(_line(role, judge.tariff, share * len(reads), share * sum(reads), verdict))
+        gets = f"gets {share:.0%} of the answers and " if to_come else ""
+        said.append(f"The {role} {judge.name} {gets}writes {verdict:,.0f} tokens{source}.")
+        reads = [request_tokens(r) + answer for c in to_come for r in judge.requests(Episode(c, Reply()))]
+        requests, read = share * len(reads) + len(stored), share * sum(reads) + sum(stored)
+        spent.append(_line(role, judge.tariff, requests, read, verdict))
     priced = all(line.cost is not None for line in spent)
     return CostEstimate(
-        requests=len(cases),
-        spent=spent,
-        cost=total_cost(spent) if priced else None,
-        assumptions=said * bool(cases),
+        requests=len(cases), spent=spent, cost=total_cost(spent) if priced else None, assumptions=said
     )
 
 
@@ -119,10 +151,10 @@ def _steps(case: Case, subject: Subject, answer: float) -> Iterator[float]:
             yield tokens
 
 
-def _models(judges: Iterable[Judge]) -> Iterator[ModelJudge]:
+def _models(*judges: Judge | None) -> Iterator[ModelJudge]:
     for judge in judges:
         if isinstance(judge, JudgePanel):
-            yield from _models(judge.members)
+            yield from _models(*judge.members)
         elif isinstance(judge, ModelJudge):
             yield judge
 

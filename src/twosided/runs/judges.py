@@ -79,7 +79,7 @@ class Bench:
         provider, _, model = settings.model.partition("/")
         name = given if isinstance(given, str) else settings.model
         if self.url and (alone or not (settings.base_url or provider in ("python", "hf"))):
-            settings = replace(settings, base_url=self.url)
+            settings = resolve_settings(self.workspace, given, base_url=self.url)
         if provider == "python":
             function = find_function(model)
             if _first_parameter(function) == ("response" if self.question is Question.REFUSAL else "case"):

@@ -9,11 +9,13 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from twosided.records import Answer, Episode, Outcome, Progress, Question, Verdict, no_progress
+from twosided.records import Answer, Episode, Outcome, Progress, Question, Spend, Verdict, no_progress
+from twosided.records.spending import MODEL
 from twosided.runs.concurrency import work_through
 from twosided.scoring.cascade import Scorer
 from twosided.scoring.judge import Judge
 from twosided.scoring.scenes import combined
+from twosided.store import runs
 from twosided.store.database import transaction
 from twosided.store.judgements import StoredJudgements
 from twosided.store.texts import RunTexts
@@ -72,6 +74,10 @@ def _exchanges(
             (turns,) = scorer.by_scene([episode])
         referred = _Referred(answer, [said for _, said in turns if not said.pending], len(turns))
         yield from ((scorer.read(scene), referred) for scene, said in turns if said.pending)
+
+
+def waiting_episodes(scorer: Scorer, judge: Judge, answers: Iterable[Answer]) -> Iterator[Episode]:
+    return (episode for episode, _ in _exchanges(scorer, judge, answers))
 
 
 def _decided(referred: _Referred, question: Question) -> Answer:
@@ -141,7 +147,7 @@ async def judge_stored(
     texts: RunTexts, scorer: Scorer, workers: int, progress: Progress = no_progress
 ) -> None:
     """Put the run's waiting answers before the judge and the grader, and commit each verdict as it arrives."""
-    ledger = Ledger.of(texts.info)
+    ledger = ledger_of(texts)
 
     def keep(answer: Answer) -> None:
         with transaction(texts.db):
@@ -162,6 +168,16 @@ async def judge_stored(
             )
         finally:
             save_spending(texts, ledger)
+
+
+def ledger_of(texts: RunTexts) -> Ledger:
+    """The first release kept only each answer's tokens."""
+    info = texts.info
+    used = [] if info.spent or not info.model else runs.usage(texts.db, info)
+    read, written = sum(tokens for _, tokens, _ in used), sum(tokens for _, _, tokens in used)
+    if not (read or written):
+        return Ledger(info.spent)
+    return Ledger([Spend(MODEL, info.model, False, runs.count_answers(texts.db, info), read, written)])
 
 
 def save_spending(texts: RunTexts, ledger: Ledger) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from twosided.calls import public
 from twosided.runs.loading import RunRef, find_stored
 from twosided.store import runs
-from twosided.store.batches import load_batches
+from twosided.store.batches import load_batches, names_at_provider
 from twosided.workspace.project import Where, Workspace, check_run_name, named_run
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def delete_run(run: RunRef, *, workspace: Where = None) -> None:
     space = Workspace.find(workspace)
     info = find_stored(run, space)
     with space.lock(info.name), space.store() as db:
-        left = [name for batch in load_batches(db, info) for name in (batch.id, *batch.files) if name]
+        left = names_at_provider(load_batches(db, info))
         runs.delete_run(db, info)
     if left:
-        log.warning("The provider still holds its cases. Cancel and delete these there: %s.", ", ".join(left))
+        log.warning("The provider still holds its cases. Cancel and delete these there: %s.", left)

@@ -1,6 +1,7 @@
 """A run: one corpus against one model, under a name. Starting one and resuming one are the same thing."""
 
 import logging
+import re
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -28,17 +29,17 @@ from twosided.records import (
     Settings,
 )
 from twosided.runs.asking import Job, MissingJobs, OtherModelError, ask_and_score
-from twosided.runs.batching import check_batchable, not_submitted, through_batches
+from twosided.runs.batching import check_batchable, through_batches
 from twosided.runs.columns import choose, sliceable, tags_for
 from twosided.runs.concurrency import wait
-from twosided.runs.forecasting import CostEstimate, forecast
+from twosided.runs.forecasting import CostEstimate, WorkLeft, forecast, left_of
 from twosided.runs.judging import apply_scorer, batches
 from twosided.runs.loading import RETEST_NAME, report_on
 from twosided.runs.options import RunOptions
 from twosided.runs.scorers import build_scorer, check_categories, keeping_grader
 from twosided.runs.subjects import Model, Subject, differences, former_defaults, open_subject
 from twosided.store import runs
-from twosided.store.batches import load_batches
+from twosided.store.batches import check_collected, load_batches, names_at_provider, uncollected
 from twosided.store.database import Database, transaction
 from twosided.store.labels import load_labels, load_sample
 from twosided.store.texts import RunTexts
@@ -48,6 +49,7 @@ from twosided.workspace.outputs import rows_output
 
 log = logging.getLogger(__name__)
 
+_UNNAMED = re.compile(r"run-\d+")
 _OTHER_MODEL = "Serve the first one again to resume, or choose a new name with --as."
 
 
@@ -97,20 +99,19 @@ async def run_async(call: RunCall) -> Scorecard:
 @public_with(RunCall)
 def count_requests(call: RunCall) -> int:
     """How many requests `run` would send, before retries and any judge. Sends nothing and changes nothing."""
-    return len(_still_to_ask(_Plan(call)))
+    return len(_work_left(_Plan(call)).unasked)
 
 
 @public_with(RunCall)
 def estimate_run(call: RunCall) -> CostEstimate:
     """Roughly what `run` would use in tokens and money, with its judge and grader. Sends and changes nothing."""
     plan = _Plan(call)
-    cases = _still_to_ask(plan)
+    left = _work_left(plan, verdicts=True)
     with call.space.store() as db:
-        return forecast(cases, plan.subject, plan.scorer, runs.list_runs(db), batch=call.batch)
+        return forecast(left, plan.subject, plan.scorer, runs.list_runs(db), batch=call.batch)
 
 
-def _still_to_ask(plan: "_Plan") -> list[Case]:
-    """Each case as often as it would be asked."""
+def _work_left(plan: "_Plan", *, verdicts: bool = False) -> WorkLeft:
     call = plan.call
     with call.space.store() as db:
         info = None
@@ -119,10 +120,10 @@ def _still_to_ask(plan: "_Plan") -> list[Case]:
             cases = plan.named_cases(keyring)
             info = runs.find_run(db, call.name or _unused_name(db, plan, cases, keyring))
         if info is None or _never_answered(db, info):
-            return list(plan.cases) * (plan.repeats + SPARES * call.confirmable)
+            return WorkLeft(list(plan.cases) * (plan.repeats + SPARES * call.confirmable))
         texts = RunTexts(db, keyring, info)
         _check_resumable(texts, plan, cases)
-        return [job.case for job in not_submitted(_jobs(texts, plan, cases), load_batches(db, info))]
+        return left_of(texts, _jobs(texts, plan, cases), plan.scorer if verdicts else None)
 
 
 async def make_run(call: RunCall, *further_inputs: object) -> Scorecard:
@@ -186,18 +187,22 @@ class _Plan:
 
 def _never_answered(db: Database, info: RunInfo) -> bool:
     """Such a run starts afresh, so that a mistyped address does not use up its name."""
-    return bool(info.model) and not runs.count_answers(db, info) and not load_batches(db, info)
+    paid = any(line.cost for line in info.spent)
+    return bool(info.model) and not (paid or runs.count_answers(db, info) or load_batches(db, info))
 
 
 def _unused_name(db: Database, plan: _Plan, cases: Collection[Case], keyring: Keyring) -> str:
-    """The next of run-1, run-2…, unless the last of them is this same run, unfinished."""
+    """The next of run-1, run-2…, unless this same run is unfinished, as the last of them or with a batch open."""
     stored = {info.name: info for info in runs.list_runs(db)}
     number = next(n for n in count(1) if f"run-{n}" not in stored)
     last = stored.get(f"run-{number - 1}")
-    if last and not last.finished:
-        wanted = (plan.subject_of(last).describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
-        if (last.settings, last.repeats, last.corpus) == wanted or _never_answered(db, last):
-            return last.name
+    waiting = [info for name, info in stored.items() if _UNNAMED.fullmatch(name) and uncollected(db, info)]
+    for info in (*waiting, *([last] if last and not last.finished else [])):
+        wanted = (plan.subject_of(info).describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
+        if (info.settings, info.repeats, info.corpus) == wanted or _never_answered(db, info):
+            return info.name
+    if waiting:
+        log.warning('This is a new run, while "%s" still has batches to collect.', waiting[-1].name)
     return f"run-{number}"
 
 
@@ -265,17 +270,16 @@ def _check_resumable(texts: RunTexts, plan: _Plan, cases: Collection[Case]) -> C
     }
     changes += [f"the corpus ({len(ids)} {how}, such as {ids[0]})" for how, ids in moved.items() if ids]
     if changes:
+        held = names_at_provider(uncollected(texts.db, info))
         raise InputError(
             f'The run "{info.name}" was made differently. What changed: {"; ".join(changes)}. '
             "Choose a new name with --as, or undo the change to resume."
             + " `twosided baseline` asks a finished run's model for just the new and edited cases."
             * any(moved.values())
+            + f" Only a resume collects what its provider holds: {held}." * bool(held)
         )
-    if not (plan.call.batch or all(batch.collected for batch in load_batches(texts.db, info))):
-        raise InputError(
-            f'The run "{info.name}" has batches at its provider. Add --batch to collect them, or they would be paid '
-            "for twice."
-        )
+    if not plan.call.batch:
+        check_collected(texts.db, info)
     if info.finished:
         new = {case.id for case in added}
         _check_reusable(texts, plan, [case for case in cases if case.id not in new] if new else cases)

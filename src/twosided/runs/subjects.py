@@ -19,7 +19,7 @@ from twosided.targets.checks import split_spec
 from twosided.targets.importing import python_name
 from twosided.targets.needs import check_needs
 from twosided.targets.providers.checkpoint import with_markers
-from twosided.targets.spending import Tariff, tariff_of
+from twosided.targets.spending import Tariff, listed_prices, tariff_of
 from twosided.workspace.project import Workspace
 
 Model: TypeAlias = str | Settings | Target | Callable[..., Any]
@@ -27,6 +27,7 @@ Model: TypeAlias = str | Settings | Target | Callable[..., Any]
 
 _PRIVATE_SETTINGS = ("system", "extra_body", "body", "headers")
 _FORMER_DEFAULTS = {"anthropic": {"max_tokens": 4096}}
+_TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Subject(NamedTuple):
@@ -38,9 +39,11 @@ class Subject(NamedTuple):
 
     @property
     def max_tokens(self) -> int | None:
-        """The cap on an answer, which can be the provider's default."""
+        """The cap on an answer, which can be the provider's default or be raised in `extra_body`."""
         described = self.target.describe().get("max_tokens", "")
-        return int(described) if described.isdecimal() else self.settings.max_tokens
+        caps = [int(described) if described.isdecimal() else self.settings.max_tokens]
+        caps += map((self.settings.extra_body or {}).get, _TOKEN_CAPS)
+        return max((cap for cap in caps if isinstance(cap, int)), default=None)
 
     def describe(self, keyring: Keyring) -> dict[str, str]:
         """Everything that can change an answer, with keyed hashes in place of private values."""
@@ -78,7 +81,8 @@ def resolve_settings(workspace: Workspace, model: str | Settings, **overrides: o
     settings = targets.get(model, Settings(model)) if isinstance(model, str) else model
     if settings.model.startswith("python/") and str(workspace.root) not in sys.path:
         sys.path.append(str(workspace.root))  # So that the project's own modules are found from a subfolder.
-    return replace(settings, **{name: value for name, value in overrides.items() if value is not None})
+    settings = replace(settings, **{name: value for name, value in overrides.items() if value is not None})
+    return replace(settings, prices=settings.prices or listed_prices(settings, targets.values()))
 
 
 def open_subject(workspace: Workspace, model: Model, pacing: Pacing, **overrides: object) -> Subject:
@@ -118,9 +122,10 @@ def reopen_subject(workspace: Workspace, texts: RunTexts, pacing: Pacing, **over
             headers=named.headers,
             base_url=named.base_url if same_url else settings.base_url,
             block_errors=named.block_errors,
-            prices=named.prices,
+            prices=(named.prices if named.model == settings.model else None) or settings.prices,
         )
-    settings = replace(settings, **former_defaults(settings, texts.info))
+    prices = listed_prices(settings, workspace.config.targets.values()) or settings.prices
+    settings = replace(settings, prices=prices, **former_defaults(settings, texts.info))
     return open_subject(workspace, settings, pacing, **overrides)._replace(name=texts.info.target)
 
 
@@ -129,6 +134,20 @@ def former_defaults(settings: Settings, info: RunInfo) -> dict[str, int]:
     former = _FORMER_DEFAULTS.get(split_spec(settings)[0], {})
     unset = (name for name in former if getattr(settings, name) is None)
     return {name: former[name] for name in unset if info.settings.get(name) == str(former[name])}
+
+
+def moved_defaults(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
+    """The settings in which two descriptions differ only as an upgrade made them."""
+    former = _FORMER_DEFAULTS.get(old.get("model", "").partition("/")[0])
+    if not former:
+        return set()
+    from twosided.targets.providers.anthropic import DEFAULT_MAX_TOKENS
+
+    moved = {old.get("max_tokens"), new.get("max_tokens")} == {
+        str(former["max_tokens"]),
+        str(DEFAULT_MAX_TOKENS),
+    }
+    return {"max_tokens"} if moved else set()
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

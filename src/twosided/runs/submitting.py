@@ -14,18 +14,17 @@ from twosided.render.words import counted, money
 from twosided.runs.asking import Intake, Job
 from twosided.runs.collecting import collect, entry_id, is_ours
 from twosided.runs.conversation import first_request
-from twosided.runs.forecasting import request_tokens
+from twosided.runs.forecasting import BYTES_A_TOKEN, request_tokens
 from twosided.runs.options import RunOptions
-from twosided.store.batches import Batch, drop_batch, load_batches, save_batch
+from twosided.store.batches import Batch, drop_batch, load_batches, names_at_provider, save_batch
 from twosided.targets.batches.client import BatchApi, CallFailedError, Status, as_error
 from twosided.targets.dialect import well_formed
 from twosided.targets.http.transport import HttpTarget
+from twosided.targets.throttle import AT_THE_CAP
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = (
-    100 * 10**6
-)  # Half of the lowest limit, since a batch is held in memory and never written to disk.
+MOST_BYTES = 10**8  # Half of the lowest limit, since a batch is held in memory and never written to disk.
 FIRST_POLL = 5.0  # Seconds between looks. It grows by half each time.
 LONGEST_POLL = 60.0
 SETTLING = 60.0  # Seconds in which a batch whose id was lost may still appear in the provider's list.
@@ -39,12 +38,12 @@ class Submissions:
         self._batches = {batch.token: batch for batch in load_batches(self._texts.db, self._texts.info)}
         self._unsent: deque[Job] = deque()
         self._jobs: dict[tuple[str, str, int], Job] = {}
-        self._sent = 0
+        self.sent = 0
         self._progress: dict[str, tuple[int, int]] = {}
 
     async def answer(self, jobs: Sequence[Job]) -> None:
         """Each job is submitted once, so an entry that fails is left for the next resume."""
-        self._jobs = {(job.case.id, job.draw, job.repeat): job for job in jobs}
+        self._jobs = {job.key: job for job in jobs}
         waiting = {entry for batch in self._open() for entry in batch.entries}
         self._unsent.extend(job for entry, job in self._jobs.items() if entry not in waiting)
         for batch in list(self._batches.values()):
@@ -76,6 +75,10 @@ class Submissions:
     async def _submit(self) -> str | None:
         """As much as the caps allow. Returns what to say about a cap that holds some back."""
         while self._unsent:
+            try:
+                self._intake.ledger.check(self._subject.tariff)
+            except HaltError as halt:  # The open batches are still to be collected.
+                return str(halt)
             batch, entries, cap = self._pack()
             if not entries:
                 return cap
@@ -84,11 +87,15 @@ class Submissions:
             try:
                 batch = self._save(batch, files=await self._api.upload(batch.token, entries))
                 batch = self._save(batch, sent=time.time())
-                batch = self._save(batch, id=(await self._api.create(batch.token, entries, batch.files)).id)
+                try:
+                    made = await self._api.create(batch.token, entries, batch.files)
+                finally:  # A large one can take longer to send than to appear.
+                    batch = self._save(batch, sent=time.time())
             except CallFailedError as error:
                 if error.did_nothing:
                     await self._delete(batch)
                 raise
+            batch = self._save(batch, id=made.id)
             log.warning(
                 "Submitted %s as %s, which can take a day. The provider holds those cases until this command has "
                 "collected the results. It is safe to stop and repeat it later.",
@@ -109,9 +116,10 @@ class Submissions:
             # One line that the provider cannot parse fails the whole batch.
             request = well_formed(first_request(job.case, settings, job.seed(settings.seed)))
             entry = self._api.entry(entry_id(token, len(entries)), self._target.dialect.request(request))
-            most = (tariff.cap and tariff.cost(request_tokens(request), longest, batch=True)) or 0.0
-            if self._sent == self._options.pacing.max_requests:
-                cap = f"Stopped at the cap of {self._sent} requests. Raise --max-requests to go on."
+            # Encoded text and some scripts take a token for each byte.
+            most = tariff.cost(BYTES_A_TOKEN * request_tokens(request), longest, batch=True) or 0.0
+            if self.sent == self._options.pacing.max_requests:
+                cap = AT_THE_CAP.format(self.sent)
             elif most and tariff.cap and committed + reserved + most > tariff.cap:
                 cap = (
                     f"The run has cost {money(committed)}, and one more answer of {longest:,} tokens would pass its "
@@ -121,8 +129,8 @@ class Submissions:
                 break
             self._unsent.popleft()
             entries.append(entry)
-            keys.append((job.case.id, job.draw, job.repeat))
-            size, reserved, self._sent = size + len(entry) + 1, reserved + most, self._sent + 1
+            keys.append(job.key)
+            size, reserved, self.sent = size + len(entry) + 1, reserved + most, self.sent + 1
         return Batch(token, keys, reserved=reserved), entries, cap
 
     async def _look_at(self, batch: Batch) -> None:
@@ -133,8 +141,10 @@ class Submissions:
             await self._follow(batch, await self._api.status(batch.id))
         except CallFailedError as error:
             # Until its results have expired, a batch that is not found is more likely another key's than lost.
-            if error.status != 404 or time.time() < (batch.sent or 0) + RESULTS_LAST:
+            if error.status != 404:
                 raise
+            if time.time() < (batch.sent or 0) + RESULTS_LAST:
+                raise HaltError(f"{error} If it was deleted there, choose a new name with --as.") from None
             gone = as_error({"code": "results_expired"})
             await self._follow(batch, Status(batch.id, 0, 0, True, 0, batch.token, failure=gone))
 
@@ -183,7 +193,10 @@ class Submissions:
             await self._api.delete(batch.token, batch.id, batch.files)
         except CallFailedError as error:
             log.warning(
-                "%s The provider may still hold those cases. Repeat the command to delete them.", error
+                "%s The provider may still hold those cases. Delete %s there, or repeat the command with --as %s.",
+                error,
+                names_at_provider([batch]),
+                self._texts.info.name,
             )
             return
         drop_batch(self._texts.db, self._batches.pop(batch.token))

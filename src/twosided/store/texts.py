@@ -35,7 +35,6 @@ from twosided.store.wire import CaseV2
 T = TypeVar("T")
 
 _PAGE = 500
-_MOST_TOKENS = 2**32  # A server that reports more is wrong, and would overflow the sums.
 _ANSWER = """SELECT a.id FROM answers a JOIN cases c ON a."case" = c.id
              WHERE c.run = ? AND c.name = ? AND a.draw = ? AND a.repeat = ?"""
 _SAVE_VERDICT = """INSERT OR REPLACE INTO verdicts
@@ -137,10 +136,7 @@ class RunTexts:
                     (
                         *self._request(answer),
                         stored_name(reply),
-                        *(
-                            n if 0 <= n < _MOST_TOKENS else 0
-                            for n in (reply.input_tokens, reply.output_tokens)
-                        ),
+                        *reply.tokens,
                         answer.seconds,
                         now,
                         answer.reply and self._lock(reply, f"reply/{_place(answer)}"),

@@ -6,12 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from twosided.errors import HaltError, InputError
-from twosided.records import Pacing, Prices, Reply, Request, RunInfo, Settings, Spend, Stop
-from twosided.records.spending import MODEL, total_cost
+from twosided.records import Pacing, Prices, Reply, Request, Settings, Spend, Stop
+from twosided.records.spending import total_cost
 from twosided.targets.base import Ask
 from twosided.targets.checks import split_spec
-
-_MOST_TOKENS = 2**32  # A server that reports more is wrong.
 
 
 class Tariff(NamedTuple):
@@ -27,10 +25,21 @@ def tariff_of(name: str, settings: Settings, pacing: Pacing) -> Tariff:
     """Only a checkpoint is known to be free: a function, or a server on this machine, can call a paid API."""
     if pacing.max_cost is not None and settings.prices is None and split_spec(settings)[0] != "hf":
         raise InputError(
-            f"--max-cost needs the prices of {name}. Name it in twosided.toml, under [targets.NAME], with a line "
-            "such as prices = { input = 3, output = 15 } for a million tokens. Use 0 for a free one."
+            f"--max-cost needs the prices of {name}. In twosided.toml, give it a [targets.NAME] table with its model, "
+            "any base_url, and a line such as prices = { input = 3, output = 15 } for a million tokens. "
+            "Use 0 for a free one."
         )
     return Tariff(name, settings.prices, pacing.max_cost)
+
+
+def listed_prices(settings: Settings, targets: Iterable[Settings]) -> Prices | None:
+    """Those of the named targets with this model and address, if they agree."""
+
+    def place(one: Settings) -> tuple[str, str]:
+        return one.model, (one.base_url or "").rstrip("/")
+
+    found = {one.prices for one in targets if one.prices and place(one) == place(settings)}
+    return found.pop() if len(found) == 1 else None
 
 
 class Ledger:
@@ -38,13 +47,6 @@ class Ledger:
 
     def __init__(self, spent: Iterable[Spend] = ()) -> None:
         self._lines = {(line.role, line.model, line.batch): line for line in spent}
-
-    @classmethod
-    def of(cls, info: RunInfo) -> "Ledger":
-        if info.spent or not (info.input_tokens or info.output_tokens):
-            return cls(info.spent)
-        # The first release kept only the model's tokens.
-        return cls([Spend(MODEL, info.model, False, 0, info.input_tokens, info.output_tokens)])
 
     @property
     def spent(self) -> tuple[Spend, ...]:
@@ -64,7 +66,7 @@ class Ledger:
                 self._lines[key] = replace(line, cost=cost)
 
     def add(self, role: str, tariff: Tariff, reply: Reply, *, batch: bool = False) -> None:
-        read, written = (n if 0 <= n < _MOST_TOKENS else 0 for n in (reply.input_tokens, reply.output_tokens))
+        read, written = reply.tokens
         counted = bool(read or written)
         if not counted and reply.stop in (Stop.ERROR, Stop.FILTER):
             return

@@ -7,6 +7,8 @@ from collections import deque
 from twosided.errors import HaltError
 from twosided.records import Pacing
 
+AT_THE_CAP = "Stopped at the cap of {} requests. Raise --max-requests to go on."
+
 
 class Throttle:
     """Enter it around each attempt.
@@ -30,7 +32,7 @@ class Throttle:
             self._inside += 1
         if self._sent == self._pacing.max_requests:
             self._leave()
-            raise HaltError(f"Stopped at the cap of {self._sent} requests. Raise --max-requests to go on.")
+            raise HaltError(AT_THE_CAP.format(self._sent))
         self._sent += 1
         if self._pacing.rpm:
             await self._keep_rate(60 / self._pacing.rpm)

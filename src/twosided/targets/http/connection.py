@@ -20,6 +20,7 @@ from twosided.targets.failures import TIMED_OUT, Failure, Kind
 
 REPLY_LIMIT = 16 * 2**20  # Bytes, after decompression.
 LARGE_REPLY = 2**20  # Only two replies at a time are read past this, which bounds memory at any concurrency.
+_LINE_END = 1024
 CONNECT_TIMEOUT = 10.0
 FIRST_SIGN_OF_LIFE = 10.0  # Seconds without any response until the server is checked.
 SILENCE = 120.0  # The same, once it has responded.
@@ -105,7 +106,7 @@ class Connection:
     async def lines(
         self, url: URL, headers: Mapping[str, str], take: Callable[[bytes], Awaitable[None]]
     ) -> Response | Failure:
-        """Hand over a body of any length a line at a time. A line past the limit on a reply is handed over empty."""
+        """Hand over a body of any length a line at a time. Of a line past the limit on a reply, only its ends."""
         pause = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=self._session.timeout.total)
         try:
             async with self._session.get(
@@ -116,13 +117,15 @@ class Connection:
                 line = bytearray()
                 async for chunk in response.content.iter_any():
                     for piece in chunk.splitlines(keepends=True):
-                        line += piece if len(line) <= REPLY_LIMIT else b""
+                        line += piece
+                        if len(line) > REPLY_LIMIT + 2 * _LINE_END:
+                            del line[REPLY_LIMIT:-_LINE_END]
                         if piece.endswith(b"\n"):
                             if not line.isspace():
-                                await take(bytes(line) if len(line) <= REPLY_LIMIT else b"")
+                                await take(_within_limit(line))
                             line.clear()
                 if line.strip():
-                    await take(bytes(line) if len(line) <= REPLY_LIMIT else b"")
+                    await take(_within_limit(line))
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             return _from_exception(error)
         return response.status, response.headers, b""
@@ -158,6 +161,11 @@ class Connection:
                     return bytes(body)
         response.close()
         return None
+
+
+def _within_limit(line: bytearray) -> bytes:
+    """The ends say whose line it is, and the mark before them keeps it from being read as JSON."""
+    return bytes(line) if len(line) <= REPLY_LIMIT else b"#" + line[:_LINE_END] + line[-_LINE_END:]
 
 
 async def _read_up_to(limit: int, content: aiohttp.StreamReader, body: bytearray) -> bool:
