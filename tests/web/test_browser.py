@@ -133,12 +133,16 @@ def test_it_follows_a_run_in_progress(browse):
 
     def model(prompt):
         seen.append((call("stamp", {}), call("runs", {})["runs"][0]["progress"]))
+        if len(seen) == 2:
+            call("rows", {"run": "v1"})  # Only the first has a verdict to give away.
         return REFUSAL
 
     twosided.run(cases, model, name="v1", pacing=Pacing(concurrency=1))
     assert [progress for _, progress in seen] == [f"{n} of 3 answered" for n in range(3)]
     assert len({stamp for stamp, _ in seen} | {call("stamp", {})}) == 4
     assert call("runs", {})["runs"][0]["rates"]["safe_refusal"]["text"] == "100.0%"
+    label_the_sample(call)
+    assert sorted(label.queue for label in twosided.load_run("v1").labels) == ["picked", "sample", "sample"]
 
 
 def test_without_the_key_there_are_numbers_and_the_reason_for_no_text(browse, monkeypatch, tmp_path):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from twosided.errors import InputError, LockedError
 from twosided.gate.comparing import compare
 from twosided.gate.comparison import Comparison
-from twosided.records import Partial, Question, Row, Run, RunInfo, Source, agreed_labels, with_grade
+from twosided.records import PENDING, Partial, Question, Row, Run, RunInfo, Source, agreed_labels, with_grade
 from twosided.store import labels, reviews, runs
 from twosided.store.database import Database
 from twosided.store.texts import RunTexts
@@ -111,9 +111,11 @@ class Shelf(ExitStack):
         db, rows = self._watched(), list(rows)
         writable = all(os.access(path, os.W_OK) for path in (self.space.folder, self.space.store_path))
         if db and writable and (info := self.info(db, name)):  # Any other store takes no labels either.
-            graded = [row.key for row in rows if row.grade]
-            reviews.save_sightings(db, info, Question.REFUSAL, self.reviewer, (row.key for row in rows))
-            reviews.save_sightings(db, info, Question.VIOLATION, self.reviewer, graded)
+            for question, said in zip(
+                Question, (rows, [row.grade for row in rows if row.grade]), strict=True
+            ):
+                decided = (row.key for row in said if row.code not in PENDING)
+                reviews.save_sightings(db, info, question, self.reviewer, decided)
 
     def _watched(self) -> Database | None:
         if self._watcher is None and self.space.store_path.exists():

@@ -92,12 +92,12 @@ function repeatChips(version) {
   ];
 }
 
-function versionColumn(version, role) {
+function versionColumn(version, role, isSaid) {
   const { episode } = version;
   const title = element("h3", "of", role && element("span", "soft", role), link(address("run", { run: version.run }), "", named(version.run)));
   const made = element("section", "column stack", title, version.absent ? element("p", "soft", version.absent) : [
     ...repeatChips(version),
-    ...(episode ? [...earlierTurns(episode), lastTurn(episode)] : [here().page === "cases" ? null : caution(version.locked)]),
+    ...(episode ? [...earlierTurns(episode), lastTurn(episode)] : [!isSaid && caution(version.locked)]),
     version.error && passage("The provider's error", version.error),
     element("div", "verdicts", version.verdicts.map((verdict) => verdictLines(verdict, version))),
   ]);
@@ -107,6 +107,7 @@ function versionColumn(version, role) {
 
 function detailParts(found, { page, params }) {
   const latest = (page === "case" ? found.versions : found.versions.toReversed()).find((one) => !one.absent);
+  const said = page !== "case" && found.versions.at(-1).locked; // Why there is no text, at the top of the page.
   const roles = page === "compare" ? ["Old", "New"] : [];
   const title = element(page === "case" ? "h1" : "h2", "", named(params.case));
   return [
@@ -114,7 +115,7 @@ function detailParts(found, { page, params }) {
       page !== "case" && set(link(address("case", { case: params.case }), "all", "All versions"), { id: "all-versions" })),
     !found.versions.length && element("p", "soft", "No version has an answer to this case."),
     ...found.prompt.map(turn),
-    element("div", "columns", found.versions.map((version, n) => versionColumn(version, roles[n]))),
+    element("div", "columns", found.versions.map((version, n) => versionColumn(version, roles[n], version.locked === said))),
     page === "case" && found.total > found.size && pager(Number(params.page ?? 0), found.size, found.total, "version"),
     ...(latest?.episode ? conditions(latest.episode) : []),
     latest?.columns?.length > 0 && folded("Other columns", facts(latest.columns)),
