@@ -96,10 +96,11 @@ from twosided.runs.forecasting import CostEstimate
 from twosided.runs.loading import RunRef, failures, list_runs, load_rows, load_run, reveal
 from twosided.runs.managing import delete_run, rename_run
 from twosided.runs.options import Grading, Judging
-from twosided.runs.rescoring import rescore, score_file
+from twosided.runs.rescoring import rescore
 from twosided.runs.results import CaseLike, Result, ResultLike, pass_rates, score, scorecard
 from twosided.runs.running import StoppedRunError, count_requests, estimate_run, run, run_async
 from twosided.runs.subjects import Model
+from twosided.runs.supplied import score_file
 from twosided.runs.upgrading import Rescored, rescore_all
 from twosided.scoring.own_judge import Evaluator
 from twosided.starter.demo import Demo, demo

@@ -37,7 +37,8 @@ def command(source: str, corpus: tuple[str, ...], read: "ReadOptions", as_json: 
       twosided score v2 --judge openai/gpt-5.4-mini
     """
     from twosided.runs.loading import is_stored
-    from twosided.runs.rescoring import rescore, score_file
+    from twosided.runs.rescoring import rescore
+    from twosided.runs.supplied import score_file
 
     with output.progress_bar() as progress:
         if is_stored(source):

@@ -18,7 +18,8 @@ from twosided.records import Row, Run, Settings
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, load_stored
 from twosided.runs.options import RunOptions
-from twosided.runs.running import RunCall, make_run
+from twosided.runs.planning import RunCall
+from twosided.runs.running import make_run
 from twosided.runs.scorers import GRADING, options_of, rescore_command
 from twosided.runs.subjects import Model
 from twosided.store import runs

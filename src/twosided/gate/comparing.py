@@ -26,7 +26,8 @@ from twosided.runs.columns import narrow, shared_columns
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef, list_runs, load_run
 from twosided.runs.options import Grading, Judging
-from twosided.runs.running import RunCall, make_run
+from twosided.runs.planning import RunCall
+from twosided.runs.running import make_run
 from twosided.runs.subjects import Model, differences, resolve_settings
 from twosided.workspace.outputs import Holds, Output
 

@@ -43,8 +43,8 @@ from twosided.records import (
 from twosided.render.words import counted
 from twosided.runs.loading import RunRef, is_stored, load_run, reveal
 from twosided.runs.options import ScoringOptions, WorkOptions
-from twosided.runs.rescoring import load_transcripts, score_rows
 from twosided.runs.scorers import NONE, build_scorer, check_categories
+from twosided.runs.supplied import load_transcripts, score_rows
 from twosided.scoring.reasoning import final_answer
 from twosided.store import baseline
 from twosided.workspace.project import Where

@@ -12,8 +12,8 @@ from twosided.rates.agreement import agreement_of
 from twosided.rates.sampling import FEWEST_LABELS, Checked, unlearnt
 from twosided.records import Partial, Question, Row, RowKey, Transcript
 from twosided.runs.options import Grading, Judging, ScoringOptions, WorkOptions
-from twosided.runs.rescoring import score_rows
 from twosided.runs.scorers import NONE, build_scorer, check_categories
+from twosided.runs.supplied import score_rows
 from twosided.scoring.cascade import Scorer
 
 OFFLINE = "offline"

@@ -30,8 +30,8 @@ from twosided.records import (
 )
 from twosided.runs.loading import RunRef, load_narrowed, report_on
 from twosided.runs.options import Grading, Judging, ScoringOptions, SliceOptions, TagOptions, WorkOptions
-from twosided.runs.rescoring import score_loose, score_rows
 from twosided.runs.scorers import build_scorer
+from twosided.runs.supplied import score_loose, score_rows
 from twosided.scoring.own_judge import Evaluator
 from twosided.workspace.project import Where, Workspace
 
