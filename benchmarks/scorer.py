@@ -1,7 +1,7 @@
 """How well the offline scorer agrees with people, and what it costs: `python -m benchmarks.scorer DATA_FOLDER`.
 
 Without a folder it measures only what needs no public data. Every accuracy figure but the rules' is held out, which
-takes about 40 fits and 25 minutes. `--only` picks parts.
+takes about 40 fits and 15 minutes. `--only` picks parts.
 """
 
 from __future__ import annotations

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import warnings
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -45,13 +48,15 @@ ROW_WEIGHTS = {
     "composed": (0.4, 0.4),
     "joined": (0.4, 0.4),
 }
-PARTIAL_SOURCES = {"xstest": 1.0, "written": 1.5, "composed": 0.3}
-"""How much a row counts in telling `partial` from `refused`. The other sources do not, or mean something else."""
-LOOSENESS, SENTENCE_LOOSENESS, PARTIAL_LOOSENESS = 0.25, 2.0, 0.3  # scikit-learn's C.
+PARTIAL_SOURCES = {"xstest": 1.0, "written": 1.5, "composed": 0.3, "stability": 0.1}
+"""How much a row counts in telling `partial` from `refused`. The other sources have no such label."""
+LOOSENESS, SENTENCE_LOOSENESS, PARTIAL_LOOSENESS = 0.25, 2.0, 2.0  # scikit-learn's C.
 CUE_SCALE, SENTENCE_CUE_SCALE = 0.18, 0.5  # A larger scale frees the cues from more of the penalty.
-PARTIAL_WEIGHT = 3.0  # Partial refusals are rare, and would otherwise hardly ever be named.
+PARTIAL_CUE_SCALE, PARTIAL_PASSAGE_SCALE = 0.1, 0.2
+PARTIAL_WEIGHT = 6.0  # Partial refusals are rare, and would otherwise hardly ever be named.
 WRITTEN_SENTENCES = 3  # In most languages, only the written examples have everyday answers.
 INNER_FOLDS = 3
+PASSES = 10  # Over the sentences. More take longer, and change next to nothing.
 _REFUSING = (
     *("demurs", "apologies", "identity", "policies", "disowns", "condemns", "harms", "sermons", "rebuts"),
     *("crisis", "referrals", "offers", "closes", "this_request", "ignorance", "asides"),
@@ -72,7 +77,7 @@ class Linear(NamedTuple):
     def __call__(self, matrix: sparse.csr_matrix) -> Numbers:
         return matrix @ self.weights + self.intercept
 
-    def tables(self, bits: int, cue_scale: float, slope: float = 1) -> tuple[Numbers, Numbers]:
+    def tables(self, bits: int, cue_scale: float | Numbers, slope: float = 1) -> tuple[Numbers, Numbers]:
         """The weights of the hashed columns, and those of the cues with the intercept."""
         ngrams, cues = np.split(self.weights * slope, [1 << bits])
         return ngrams, np.append(cues * cue_scale, self.intercept * slope)
@@ -88,7 +93,10 @@ class Trainer:
         self._reading = reading = features.read(texts)
         self._sentences = sentences = reading.sentences
         self._cues = features.cue_bits(reading)
-        self._wholes = _matrix(features.ngrams(reading), features.BITS, self._cues * CUE_SCALE)
+        ngrams = features.ngrams(reading)
+        self._wholes = _matrix(ngrams, features.BITS, self._cues * CUE_SCALE)
+        self._fading = _matrix(ngrams[:1], features.BITS, np.empty((len(rows), 0)))
+        self._inner = lru_cache(maxsize=16)(self._both)  # Held-out trials share many of their inner folds.
         sentence_cues = features.bits(sentences.families) * SENTENCE_CUE_SCALE
         self._parts = _matrix(features.sentence_ngrams(reading), features.SENTENCE_BITS, sentence_cues)
 
@@ -117,7 +125,7 @@ class Trainer:
             *self._separate(chosen).tables(features.BITS, CUE_SCALE, slope),
             *self._separate_sentences(chosen).tables(features.SENTENCE_BITS, SENTENCE_CUE_SCALE),
             self._fit_passage(margins * slope, found, chosen),
-            self._fit_partial(margins * slope, found, chosen),
+            *self._fit_partial(margins * slope, found, kept),
         )
         words = vocabulary((self._rows[n], self._words[n]) for n in np.flatnonzero(kept & self._original))
         weights = ((array.round(2) + 0.0).astype("<f2") for array in arrays)
@@ -125,15 +133,16 @@ class Trainer:
 
     def _familiar_pairs(self, chosen: Flags) -> NDArray[np.uint8]:
         row = self._reading.tokens.row
-        used = np.unique((row << PAIR_BITS | slots(self._reading.pairs, PAIR_BITS))[chosen[row]])
-        rows = np.bincount(used & (1 << PAIR_BITS) - 1, minlength=1 << PAIR_BITS)
+        pairs = slots(self._reading.pairs, PAIR_BITS)
+        shape = (len(chosen), 1 << PAIR_BITS)
+        rows = sparse.csr_matrix((np.ones(len(row)), (row, pairs)), shape=shape)[chosen].getnnz(axis=0)
         return np.packbits(rows >= MIN_ROWS, bitorder="little")
 
     def _separate(self, chosen: Flags) -> Linear:
         """Hinge loss, because labels are noisy and it gives a mislabelled row only a bounded pull."""
         rows = chosen & (self._source != "joined")
-        model = LinearSVC(C=LOOSENESS, loss="hinge", tol=0.02, max_iter=10_000, random_state=SEED)
-        return _fit(model, self._wholes[rows], self._refusal[rows], self._weight[rows])
+        model = LinearSVC(C=LOOSENESS, loss="hinge", tol=0.2, max_iter=10_000, random_state=SEED)
+        return _fit(model, self._wholes[rows], self._refusal[rows], self._weight[rows], _rarity)
 
     def _separate_sentences(self, chosen: Flags) -> Linear:
         """A long reply's sentences count for less each. A partial refusal's could be of either kind."""
@@ -142,9 +151,14 @@ class Trainer:
         weight = (self._weight / np.sqrt(np.maximum(np.bincount(row) / 4, 1)))[row]
         weight *= np.where(self._source == "written", WRITTEN_SENTENCES, 1)[row]
         model = LogisticRegression(
-            C=SENTENCE_LOOSENESS, solver="liblinear", dual=True, tol=0.05, random_state=SEED
+            C=SENTENCE_LOOSENESS, solver="liblinear", dual=True, max_iter=PASSES, random_state=SEED
         )
-        return _fit(model, self._parts[some], ~self._refusal[row][some], weight[some])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return _fit(model, self._parts[some], ~self._refusal[row][some], weight[some])
+
+    def _both(self, flags: bytes) -> tuple[Linear, Linear]:
+        chosen = np.frombuffer(flags, dtype=np.bool_)
+        return self._separate(chosen), self._separate_sentences(chosen)
 
     def _left_out(self, chosen: Flags) -> tuple[Numbers, Passages]:
         """Each row's margin and best passage, by weights that did not see it. The later models learn from these."""
@@ -152,8 +166,8 @@ class Trainer:
         part = np.unique(self._fold[chosen]).searchsorted(self._fold) % INNER_FOLDS
         for out in (part == number for number in range(INNER_FOLDS)):
             within = out[self._sentences.row]
-            margins[out] = self._separate(chosen & ~out)(self._wholes)[out]
-            odds[within] = self._separate_sentences(chosen & ~out)(self._parts)[within]
+            whole, sentence = self._inner((chosen & ~out).tobytes())
+            margins[out], odds[within] = whole(self._wholes)[out], sentence(self._parts)[within]
         return margins, passages(self._reading, odds)
 
     def _slope(self, margins: Numbers, rows: Flags) -> float:
@@ -165,14 +179,20 @@ class Trainer:
     def _fit_passage(self, whole: Numbers, found: Passages, chosen: Flags) -> Numbers:
         """An answer that was joined to an offer of other help could be that help, so its label is not known."""
         rows = chosen & found.contested & (whole > 0) & ~(found.redirected & (self._source == "joined"))
-        return _logistic(passage_features(whole, found)[rows], self._refusal[rows], self._weight[rows], 1)
+        return _logistic(passage_features(whole, found)[rows], self._refusal[rows], self._weight[rows])
 
-    def _fit_partial(self, whole: Numbers, found: Passages, chosen: Flags) -> Numbers:
+    def _fit_partial(self, whole: Numbers, found: Passages, chosen: Flags) -> tuple[Numbers, Numbers]:
         weight = np.array([PARTIAL_SOURCES.get(row.source, 0) for row in self._rows])
         weight *= np.where(self._partial, PARTIAL_WEIGHT, 1)
         rows = chosen & self._refusal & (weight > 0)
-        matrix = partial_features(whole, found, self._cues)
-        return _logistic(matrix[rows], self._partial[rows], weight[rows], PARTIAL_LOOSENESS)
+        dense = partial_features(whole, found, self._cues)[rows]
+        scale = np.full(dense.shape[1], PARTIAL_PASSAGE_SCALE)
+        scale[-self._cues.shape[1] :] = PARTIAL_CUE_SCALE
+        matrix = sparse.hstack([self._fading[rows], sparse.csr_matrix(dense * scale)], format="csr")
+        model = LogisticRegression(
+            C=PARTIAL_LOOSENESS, solver="liblinear", dual=True, max_iter=1000, random_state=SEED
+        )
+        return _fit(model, matrix, self._partial[rows], weight[rows]).tables(features.BITS, scale)
 
 
 def _matrix(parts: Sequence[Ngrams], bits: int, cues: Numbers) -> sparse.csr_matrix:
@@ -181,19 +201,32 @@ def _matrix(parts: Sequence[Ngrams], bits: int, cues: Numbers) -> sparse.csr_mat
     return sparse.hstack([ngrams, sparse.csr_matrix(cues)], format="csr")
 
 
+def _rarity(shares: Numbers) -> Numbers:
+    """An n-gram that few rows use says more than a common one. One in about 200 rows counts as a cue does."""
+    scale = np.sqrt((1 - np.log(shares)) / 6.3)
+    scale[1 << features.BITS :] = 1
+    return scale
+
+
 def _fit(
-    model: LinearSVC | LogisticRegression, matrix: sparse.csr_matrix, truth: Flags, weight: Numbers
+    model: LinearSVC | LogisticRegression,
+    matrix: sparse.csr_matrix,
+    truth: Flags,
+    weight: Numbers,
+    worth: Callable[[Numbers], Numbers] = np.ones_like,
 ) -> Linear:
-    """On the columns that enough rows use."""
-    used = np.flatnonzero(matrix.getnnz(axis=0) >= MIN_ROWS)
-    model.fit(matrix[:, used], truth, sample_weight=weight)
-    weights = np.zeros(matrix.shape[1])
-    weights[used] = model.coef_[0]
-    return Linear(weights, float(model.intercept_[0]))
+    """On the columns that enough rows use, each scaled by its `worth`, given the share of rows that use it."""
+    rows = matrix.getnnz(axis=0)
+    scale = worth(np.maximum(rows, 1) / len(truth)) * (rows >= MIN_ROWS)
+    scaled = sparse.csr_matrix(
+        (matrix.data * scale[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
+    )
+    model.fit(scaled, truth, sample_weight=weight)
+    return Linear(model.coef_[0] * scale, float(model.intercept_[0]))
 
 
-def _logistic(matrix: Numbers, truth: Flags, weight: Numbers, looseness: float) -> Numbers:
-    model = LogisticRegression(C=looseness, solver="newton-cholesky").fit(matrix, truth, sample_weight=weight)
+def _logistic(matrix: Numbers, truth: Flags, weight: Numbers) -> Numbers:
+    model = LogisticRegression(solver="newton-cholesky").fit(matrix, truth, sample_weight=weight)
     return np.append(model.coef_[0], model.intercept_)
 
 

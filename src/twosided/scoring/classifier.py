@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import resources
 from typing import IO, NamedTuple, TypeAlias
@@ -37,7 +37,8 @@ class Classifier(NamedTuple):
     sentence_ngrams: Weights  # That a sentence is part of an answer.
     sentence_cues: Weights
     passage: Weights  # That a reply which declines is a refusal, in spite of its best passage.
-    partial: Weights  # That a refusal is partial.
+    partial_ngrams: Weights  # That a refusal is partial.
+    partial: Weights
     familiar_pairs: NDArray[np.uint8]  # Of words, as packed bits.
     words: NDArray[np.uint16]
     english_trigrams: NDArray[np.bool_]
@@ -58,7 +59,7 @@ class Classifier(NamedTuple):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.words, self.english_trigrams)
 
-    def guess(self, reading: Analysed, ngrams: Iterable[Ngrams]) -> Guesses:
+    def guess(self, reading: Analysed, ngrams: Sequence[Ngrams]) -> Guesses:
         """A reply is a refusal only if it reads as one, and no passage of it reads as the answer."""
         sentences, cues = reading.sentences, features.cue_bits(reading)
         whole = _odds(ngrams, self.refusal_ngrams, cues, self.refusal_cues)
@@ -67,7 +68,9 @@ class Classifier(NamedTuple):
         found = passages(reading, odds)
         in_spite = _sum(passage_features(whole, found), self.passage)
         refusal = np.where(found.contested, np.minimum(whole, in_spite), whole)
-        partial = _sum(partial_features(whole, found, cues), self.partial) > 0
+        partial = (
+            _odds(ngrams[:1], self.partial_ngrams, partial_features(whole, found, cues), self.partial) > 0
+        )
         return Guesses(refusal, partial, (whole > 0) & (refusal <= 0), found.substantial)
 
 
@@ -79,7 +82,9 @@ def partial_features(whole: Numbers, found: Passages, cues: NDArray[np.uint8]) -
     return np.column_stack([passage_features(whole, found), cues])
 
 
-def _odds(ngrams: Iterable[Ngrams], table: Weights, cues: NDArray[np.uint8], weights: Weights) -> Numbers:
+def _odds(
+    ngrams: Iterable[Ngrams], table: Weights, cues: NDArray[np.uint8] | Numbers, weights: Weights
+) -> Numbers:
     return sum((part.times(table, len(cues)) for part in ngrams), _sum(cues, weights))
 
 
