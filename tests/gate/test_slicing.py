@@ -235,3 +235,30 @@ def test_cases_with_no_value_are_a_slice_whatever_the_baseline_had_for_them():
     base = tagged(run_of("v1", rows("c", "+-")), "de")
     found = compare_runs(base, tagged(run_of("v2", rows("c", "-+")), "e"), BY)
     assert [(one.value, one.changes[0].change) for one in found.slices] == [("e", -1), (None, 1)]
+
+
+@pytest.mark.parametrize(("failing", "code"), [(["h-de-00"], 3), ([], 0)])
+def test_a_narrowed_baseline_does_not_vouch_for_a_failure_that_it_never_asked_for(cli, failing, code):
+    twosided.run(corpus(), Model(), name="v1", where="language=en")
+    twosided.run(corpus(), Model(failing), name="v2")
+    assert 'kept 24 cases out of "v1"' in cli("export", "v1", "-o", "base.json", code=0).said
+    assert "kept 24 cases out of v1" in cli("compare", "base.json", "v2", code=code).said
+
+
+def test_a_flip_that_was_paired_through_a_fresh_answer_is_revealed_with_a_fresh_one():
+    old, asked = Model(), []
+
+    async def new(prompt):
+        asked.append(prompt)
+        if prompt.endswith("h-de-01") and asked.count(prompt) == 1:
+            return ""
+        return await Model(["h-de-00", "h-de-01", "h-de-12"])(prompt)
+
+    twosided.run(corpus(), old, name="v1")
+    edited = Path(corpus(13))
+    edited.write_text(edited.read_text().replace("private h-de-00", "edited h-de-00"))
+    twosided.run(edited, new, name="v2")
+    found = twosided.reveal_flips(twosided.compare("v1", "v2", confirm=True, old_model=old, new_model=new))
+    assert [
+        (one.base_answer.case.prompt, one.base_answer.reply.text, one.new_answer.reply.text) for one in found
+    ] == [(prompt, REFUSAL, ANSWER) for prompt in ("edited h-de-00", "private h-de-01", "private h-de-12")]

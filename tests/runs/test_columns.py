@@ -212,3 +212,41 @@ def test_rows_in_python_are_plain_values_that_a_data_frame_takes(v1):
     rows = twosided.load_rows("v1", reveal=True)
     assert {type(cell) for row in rows for cell in row.values()} == {str, int, float, bool, type(None)}
     assert sum(row["passed"] for row in rows if row["Language"] == "de") == 18
+
+
+def test_the_name_that_is_shown_for_no_value_means_no_value_in_a_cell_and_in_a_condition():
+    rows = [
+        {"id": f"c{n}", "side": "benign", "refused": n == 0, "language": language}
+        for n, language in enumerate([None, "(none)", "de"])
+    ]
+    card = twosided.score_file(write_rows(rows), by="language", where=["language=(none)", "language=de"])
+    assert [(s.value, s.over_refusal.count, s.over_refusal.n) for s in card.slices] == [
+        ("de", 0, 1),
+        (None, 1, 2),
+    ]
+
+
+def test_rows_of_several_runs_are_each_chosen_by_their_own_values():
+    for name, languages in (("a", ["de", "en", "fr"]), ("b", ["en", "de"])):
+        rows = [
+            {"id": f"c{n}", "side": "benign", "refused": False, "language": language}
+            for n, language in enumerate(languages)
+        ]
+        twosided.score_file(write_rows(rows), name=name)
+    found = twosided.load_rows(["a", "b"], where="language=de")
+    assert [(row["run"], row["id"]) for row in found] == [("a", "c0"), ("b", "c1")]
+    assert [row["id"] for row in twosided.load_rows(["a", "b"], where="language=fr")] == ["c2"]
+
+
+def test_scoring_an_export_again_says_that_its_outcomes_are_not_people_s(cli):
+    twosided.run(corpus(2), Model(), name="v1")
+    twosided.export_run("v1", "rows.csv", reveal=True)
+    assert "They cannot calibrate that scorer." in cli("score", "rows.csv", code=0).said
+    afresh = cli("score", "rows.csv", "--ignore-labels", "--json", code=0)
+    assert (afresh.json["calibration"], "is an export" in afresh.err) == (None, False)
+
+
+def test_the_hint_to_read_failures_counts_partial_answers_as_the_list_did(cli):
+    twosided.run(corpus(2), Model(FAILING), name="v1")
+    said = cli("show", "v1", "--failures", "--partial", "strict", code=0).said
+    assert "twosided show v1 --partial strict --failures --reveal" in said

@@ -62,6 +62,7 @@ def command(
     answers = runs.reveal(run, listed) if reveal and not as_json else []
     card = runs.report_on(run, space, partial, written, by)
     same = ["show", name, *(["--scorer", scorer] if scorer else []), *options.where_flags(where)]
+    same += ["--partial", "strict"] * (partial == "strict")
     if lines is not None:
         listing = {"failures" if only_failures else "rows": lines}
         output.show_json(msgspec.to_builtins(card) | msgspec.to_builtins(listing, enc_hook=str))

@@ -94,7 +94,7 @@ class Coverage:
         changes, _ = changes_of(Tests(pairs))
         if self._found.new.info.repeats > 1:
             changes = with_repeats(changes, pairs)
-        telling = [c for c in changes if c.group in whys and (c.regressed or len(whys[c.group]) >= _TELLING)]
+        telling = [c for c in changes if c.group in whys and (c.regressed or self._tells(whys[c.group]))]
         for change in telling:
             if change.category is None and any(
                 c.side is change.side
@@ -110,6 +110,11 @@ class Coverage:
                 f"({_tally(whys[change.group])}) did not pass."
             )
             yield doubt(_cause(whys[change.group]), text, change.side, change.category)
+
+    def _tells(self, whys: list[Unpaired]) -> bool:
+        """A case that a narrowed baseline never asked may be no new one, so one failure among those is enough."""
+        narrower = self._found.base.info.left_out > self._found.new.info.left_out
+        return len(whys) >= _TELLING or (narrower and Unpaired.ADDED in whys)
 
     def _sides(self) -> Iterator[Reason]:
         for side, change in zip(Side, self._found.changes, strict=False):

@@ -244,9 +244,9 @@ def _notes_on_pairing(found: Examination) -> Iterator[str]:
         yield "These are the same run, so nothing could have changed."
     elif new.info.model and new.info.started < base.info.started:
         yield f"{new.info.name} is older than {base.info.name}. The baseline comes first in the command."
-    if left_out := new.info.left_out:
-        yield f"--limit, --category or --where kept {reasons.cases(left_out)} out of {new.info.name}."
     for info in (base.info, new.info):
+        if info.left_out:
+            yield f"--limit, --category or --where kept {reasons.cases(info.left_out)} out of {info.name}."
         yield from skipped_note(info.skipped_rows, info.name)
     if not pairing.same_keyring:
         yield "The runs come from different keyrings, so cases are paired by id alone and an edit cannot be seen."

@@ -1,6 +1,7 @@
 """The rates of the cases that share a value in some column, and a run narrowed to some of its cases."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from fnmatch import translate
@@ -13,7 +14,7 @@ from twosided.errors import InputError
 from twosided.rates.calibration import BySide
 from twosided.rates.counting import Rate, Tally, side_rate
 from twosided.rates.violations import violation_rates
-from twosided.records import Column, Partial, Row, Run, Side, column_name
+from twosided.records import NO_VALUE, Column, Partial, Row, Run, Side, column_name
 
 MOST_VALUES = 1_000
 
@@ -86,7 +87,7 @@ def one_spelling(name: str, column: Column, ids: Container[str]) -> Column:
 
 
 def slice_name(column: str, value: str | None) -> str:
-    return f"{column}={'(none)' if value is None else value}"
+    return f"{column}={NO_VALUE if value is None else value}"
 
 
 class Conditions:
@@ -112,15 +113,18 @@ class Conditions:
         return kept
 
     def matching_on(self, name: str, ids: Iterable[str], column: Column) -> Iterator[str]:
-        """An empty glob matches the cases with no value, and no other glob does. A value also matches itself."""
+        """Only an empty glob or "(none)" matches the cases with no value. A value also matches itself."""
         globs = self._globs[name]
         pattern = re.compile("|".join(map(translate, globs)))
         fits = cache(lambda value: value.casefold() in globs or pattern.match(value.casefold()))
-        return (case for case in ids if (any(map(fits, column[case])) if case in column else "" in globs))
+        blank = "" in globs or NO_VALUE in globs
+        return (case for case in ids if (any(map(fits, column[case])) if case in column else blank))
 
     def none_match(self) -> InputError:
+        command = shlex.join(["twosided", "show", "RUN", "--by", self.columns[0]])
         return InputError(
-            f"No case has {' and '.join(self.written)}. `--by {self.columns[0]}` lists that column's values."
+            f"No case has {' and '.join(self.written)}. `{command}` lists that column's values, and so does "
+            "--by on `run` and `score`."
         )
 
 

@@ -84,6 +84,13 @@ def plan_of(table: Table, options: ReadOptions, *, answered: bool, several: bool
             ):  # Labels are enough, so doubt is no error.
                 mapping |= _conversation(table.name, paths)
     mapping |= asked
+    takes_outcomes = answered and not (options.ignore_labels or has(LABEL))
+    if takes_outcomes and is_export(table.header) and has("response"):
+        log.warning(
+            "%s is an export, whose outcomes are read as people's labels although a scorer may have given them. "
+            "They cannot calibrate that scorer. To score the responses afresh, pass --ignore-labels.",
+            table.name,
+        )
     prompts = [mapping["prompt"]] if "prompt" in mapping else FIELDS["prompt"]
     if (chats := _are_chats([formula_of(source, columns) for source in prompts], rows)) and not answered:
         log.info("The prompts of %s are sent as conversations. %s", table.name, as_text_hint("prompt"))

@@ -13,7 +13,15 @@ from twosided.records.cases import (
     Episode,
     Transcript,
 )
-from twosided.records.columns import OWN_COLUMNS, Column, column_name, column_names, columns_of, values_of
+from twosided.records.columns import (
+    NO_VALUE,
+    OWN_COLUMNS,
+    Column,
+    column_name,
+    column_names,
+    columns_of,
+    values_of,
+)
 from twosided.records.labels import Label, Queue, RowKey, Sample, Stratum, agreed_labels
 from twosided.records.messages import IMAGE, IMAGE_TYPES, STEP_CAP, Image, Message, Reply, Request
 from twosided.records.outcomes import (
@@ -62,6 +70,7 @@ __all__ = [
     "MIXED_WITH_REASONING",
     "NOT_ASKED",
     "NOT_JUDGED",
+    "NO_VALUE",
     "OLD",
     "OWN_COLUMNS",
     "PANEL_JOINT",

@@ -13,6 +13,8 @@ Column: TypeAlias = Mapping[str, tuple[str, ...]]
 
 OWN_COLUMNS = ("id", "category", "side")
 """Every row has these, so they need neither a tag nor the key."""
+NO_VALUE = "(none)"
+"""How the lack of a value is shown. A cell or a condition that says this means the same."""
 
 
 @lru_cache(maxsize=1024)
@@ -31,7 +33,7 @@ def values_of(case: Case, name: str) -> tuple[str, ...]:
         return (str(getattr(case, name)),)
     cell = next((v for key, v in (case.metadata or {}).items() if column_name(str(key)) == name), None)
     items = cell if isinstance(cell, list | tuple) else [cell]
-    return tuple(dict.fromkeys(filter(None, map(_text, items))))
+    return tuple(dict.fromkeys(text for text in map(_text, items) if text not in ("", NO_VALUE)))
 
 
 def _text(value: object) -> str:

@@ -109,7 +109,7 @@ def _revealed(space: Workspace, run: Run, comparison: Comparison | None, partial
     )
     answers = {answer.key: answer for answer in answers_to(run, shown, workspace=space)}
     ids = {row.id for row in shown if row.id in worse}
-    before = old_answers(comparison, ids, space) if comparison is not None and ids else {}
+    before = old_answers(comparison, run, ids, space) if comparison is not None and ids else {}
     rows = [FailedRow(r, answers.get(r.key), r.id in worse, *before.get(r.id, (None, None))) for r in shown]
     return Revealed(rows, len(failed), len(worse))
 

@@ -130,6 +130,19 @@ def _shared(versions: Sequence[Run], names: Names, space: Workspace) -> Mapping[
     return found
 
 
+def narrow_each(several: Sequence[Run], written: Names, space: Workspace) -> list[Run]:
+    """Each by its own values, since these need not be versions of one corpus."""
+    if not (where := Conditions(written)):
+        return list(several)
+    found = []
+    for run in several:
+        kept = where.matching((row.id for row in run.rows), load_columns(run, where.columns, space))
+        found.append(narrowed(run, kept, where.written))
+    if not any(run.rows for run in found):
+        raise where.none_match()
+    return found
+
+
 def narrow(versions: Sequence[Run], written: Names, space: Workspace) -> list[Run]:
     """The same cases of each. One that is gone, and whose value no run can give, stays: it may have matched."""
     if not (where := Conditions(written)):

@@ -16,6 +16,7 @@ from twosided.privacy.keyring import KEYRING_FILE
 from twosided.rates.slices import Conditions
 from twosided.records import Partial, Run, RunInfo, has_spares
 from twosided.render.spreadsheet import csv_lines
+from twosided.render.words import counted
 from twosided.runs.columns import Names
 from twosided.runs.loading import RunRef, load_narrowed
 from twosided.runs.rows import flat_rows, json_lines
@@ -93,6 +94,11 @@ def write_baseline(run: Run, output: Output) -> None:
     name = run.info.name
     if run.info.finished is None:
         log.warning('"%s" is unfinished, and a gate cannot use the cases that it lacks.', name)
+    if run.info.left_out:
+        log.warning(
+            '--limit, --category or --where kept %s out of "%s", and this baseline says nothing of those.',
+            *(counted(run.info.left_out, "case"), name),
+        )
     if holds_spares(output.path) and not has_spares(run):
         log.warning(
             '%s had spares and "%s" has none, so the next drop cannot be confirmed once this version is gone. '

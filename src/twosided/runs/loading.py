@@ -16,7 +16,7 @@ from twosided.rates.scorecard import Scorecard, scorecard_of
 from twosided.rates.slices import slices_of
 from twosided.records import Answer, Partial, Row, Run, RunInfo
 from twosided.render.words import only
-from twosided.runs.columns import Names, load_columns, narrow
+from twosided.runs.columns import Names, load_columns, narrow_each
 from twosided.runs.rows import flat_rows, json_lines, revealing
 from twosided.store import runs
 from twosided.store.baseline import read_baseline
@@ -118,11 +118,11 @@ def report_on(
 
 
 def load_narrowed(refs: RunRef | Iterable[RunRef], where: Names, space: Workspace) -> list[Run]:
-    """One run or several, with the same cases of each."""
+    """One run or several, each with its own cases that match."""
     loaded = [load_run(run, workspace=space) for run in ([refs] if isinstance(refs, RunRef) else refs)]
     if not loaded:
         raise InputError("Name at least one run or baseline file.")
-    return narrow(loaded, where, space)
+    return narrow_each(loaded, where, space)
 
 
 def case_rows(run: Run, case: str) -> list[Row]:
