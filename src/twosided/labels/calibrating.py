@@ -26,6 +26,7 @@ from twosided.rates.sampling import (
 )
 from twosided.rates.scorecard import Scorecard
 from twosided.readers import ReadOptions, normalise_header
+from twosided.readers.fields import LABEL, VIOLATION
 from twosided.readers.problems import list_names
 from twosided.records import (
     UNRESOLVED,
@@ -139,6 +140,7 @@ def _of_rows(transcripts: Sequence[Transcript], name: str, call: CalibrateCall) 
         )
     question, grading = call.question, call.question is Question.VIOLATION
     _check_labelled(transcripts, name, question)
+    _check_not_exported(transcripts, name, question)
     judge, learnt = None, tuple[RowKey, ...]()
     if call.against is None:
         scorer = build_scorer(call.space, call.scoring, call.pacing)
@@ -175,6 +177,21 @@ def is_run(source: str | Path, workspace: Where = None) -> bool:
 
 def _label(transcript: Transcript, question: Question) -> Said | None:
     return transcript.label if question is Question.REFUSAL else transcript.violation
+
+
+def _check_not_exported(transcripts: Sequence[Transcript], name: str, question: Question) -> None:
+    """An export's verdicts are read as labels, and a scorer would agree with its own."""
+    field, column, source = (
+        (LABEL, "outcome", "source")
+        if question is Question.REFUSAL
+        else (VIOLATION, VIOLATION, "violation_source")
+    )
+    for others in (t.case.metadata or {} for t in transcripts if _label(t, question)):
+        if "unsure" in others and column not in others and others.get(source, Source.LABEL) != Source.LABEL:
+            raise InputError(
+                f"{name} is an export, and its \"{column}\" holds a scorer's verdicts. Put people's labels in a "
+                f"column of their own and pass --map {field}=COLUMN, or calibrate the run."
+            )
 
 
 def _check_labelled(transcripts: Sequence[Transcript], source: str | Path, question: Question) -> None:
