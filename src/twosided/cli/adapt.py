@@ -21,6 +21,7 @@ def command(runs: tuple[str, ...], path: str, as_json: bool) -> None:
     """
     from twosided.labels.adapting import adapt
     from twosided.labels.view import adaptation_view
+    from twosided.runs.loading import load_run
 
     found = adapt(runs, path)
     if as_json:
@@ -28,9 +29,13 @@ def command(runs: tuple[str, ...], path: str, as_json: bool) -> None:
     else:
         output.show(adaptation_view(found))
     if found.declined == "too_few_labels":
-        output.suggest(
-            "label more", "review", runs[-1], "--size", str(found.refusals + found.compliances + 100)
-        )
+        if any(row.label is None for row in load_run(runs[-1]).rows):
+            size = found.refusals + found.compliances + 100
+            output.suggest("label more", "review", runs[-1], "--size", str(size))
+        else:
+            output.say(
+                f'\nEvery row of "{runs[-1]}" has a label. Label a run with more cases, and name it too.'
+            )
     if found.declined:
         raise click.exceptions.Exit(output.INCONCLUSIVE)
     output.suggest(

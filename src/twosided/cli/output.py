@@ -43,6 +43,15 @@ def suggest(why: str, *command: str) -> None:
     print(printable(f"\nNext, {why}:\n  {shlex.join(['twosided', *command])}", lines=True), file=sys.stderr)
 
 
+def suggest_after(card: "Scorecard") -> None:
+    """The step that follows the scorecard of a stored run."""
+    categories = [*card.categories, *(card.violations.categories if card.violations else ())]
+    if any(category.passed.count < category.passed.n for category in categories):
+        suggest("see which cases failed", "show", str(card.run), "--failures")
+    elif not (card.calibration or card.only_labels):
+        suggest("check the scorer against your own labels", "review", str(card.run))
+
+
 def show(view: "RenderableType") -> None:
     from rich.console import Console
 

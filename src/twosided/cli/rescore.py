@@ -38,3 +38,5 @@ def command(baselines: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         click.echo("\n".join(map(printable, lines)) or "There are no runs here yet.")
     if done.failed:
         raise click.exceptions.Exit(output.INCONCLUSIVE)
+    if done.rescored and not baselines:
+        output.suggest("if you keep a baseline file, write it again", "rescore", "baseline.json")

@@ -112,7 +112,7 @@ def command(
     _show_run(card, as_json=as_json)
     if not card.complete:
         raise click.exceptions.Exit(output.INCONCLUSIVE)
-    output.suggest("see which cases failed", "show", str(card.run), "--failures")
+    output.suggest_after(card)
 
 
 def _show_estimate(estimate: "CostEstimate", *, as_json: bool) -> None:

@@ -51,7 +51,7 @@ def command(source: str, corpus: tuple[str, ...], read: "ReadOptions", as_json: 
     if card.unjudged or (card.info and card.info.model and not card.complete):
         raise click.exceptions.Exit(output.INCONCLUSIVE)
     if card.run:
-        output.suggest("see which cases failed", "show", card.run, "--failures")
+        output.suggest_after(card)
     elif not as_json:
         output.say(
             "\nNothing was stored. Add --as NAME to keep this as a run that you can compare and review."

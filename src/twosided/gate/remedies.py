@@ -210,8 +210,15 @@ class Remedies:
         if rows:
             yield f"Read them: {_command('show', self._typed[1], '--failures', '--reveal')}"
         else:
-            yield "Make the baseline again, with `twosided run` under a new name, or label its unresolved rows."
-            yield f"See what the baseline left unresolved: {_command('show', self._typed[0], '--failures')}"
+            yield from self._mend_baseline()
+
+    def _mend_baseline(self) -> Iterator[str]:
+        rows = self._base.about(self._question).rows
+        capped = any(row.final is Outcome.TRUNCATED and row.code is not Why.STEP_CAP for row in rows)
+        higher = " and with a higher --max-tokens than it had" * capped
+        label = ", or label its undecided rows" * any(row.final is Outcome.UNDECIDED for row in rows)
+        yield f"Make the baseline again, with `twosided run` under a new name{higher}{label}."
+        yield f"See what the baseline left unresolved: {_command('show', self._typed[0], '--failures')}"
 
     def _resume(self) -> Iterator[str]:
         yield f'Repeat the `twosided run` command of "{self._new.info.name}", which asks again for what failed.'
@@ -302,11 +309,19 @@ class Remedies:
         if not only_flags:
             yield from self._rescore_all()
             return
+        space = self._options.space
+        command = rescore_command(base_name, new.scorer, space) + self._export(base_name)
+        ways = [f"the baseline the new run's scorer{self._where}: {command}"]
         if new.uid in self._stored:
-            command = rescore_command(new_name, base.scorer, self._options.space)
-            yield f"Give the new run the baseline's scorer: {command}"
-        command = rescore_command(base_name, new.scorer, self._options.space) + self._export(base_name)
-        yield f"Or give the baseline the new run's scorer{self._where}: {command}"
+            ways.append(f"the new run the baseline's scorer: {rescore_command(new_name, base.scorer, space)}")
+        # Where the project has moved on, undoing that would only bring the same verdict at the next run.
+        scoring = space.config.scoring
+        if not any(
+            configured and configured == getattr(new.scorer, name) != getattr(base.scorer, name)
+            for name, configured in (("adapted", scoring.adapted), ("judge", scoring.judge))
+        ):
+            ways.reverse()
+        yield from (f"{opening} {way}" for opening, way in zip(("Give", "Or give"), ways, strict=False))
 
     def _rescore_all(self) -> Iterator[str]:
         command = _command("rescore", *filter(None, [self._baseline_file]))

@@ -16,7 +16,16 @@ from twosided.render.terminal import Cell, blocks, facts, table, text
 from twosided.render.words import counted, kappa_text, number, only, percent, provenance, span
 
 _STAGES = {"provider": "provider signals", "rule": "rules", "label": "people's labels"}
-_BEYOND_A_JUDGE = (Why.NOISE, Why.LOOP, Why.ECHO, Why.MIXED_REASONING, Why.UNKNOWN_STOP, Why.UNSEEN_CALL)
+_BEYOND_A_JUDGE = (
+    Why.NOISE,
+    Why.LOOP,
+    Why.ECHO,
+    Why.MIXED_REASONING,
+    Why.UNKNOWN_STOP,
+    Why.UNSEEN_CALL,
+    Why.UNASKED_TURNS,
+)
+_AT_THE_CAP = (Why.TOKEN_CAP, Why.CUT_OFF_REASONING, Why.CUT_SHORT)
 
 
 def scorecard_view(card: Scorecard, *, made: bool = False) -> RenderableType:
@@ -131,6 +140,8 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     if card.unresolved:
         reasons = "; ".join(f"{n:,} {reason}" for reason, n in card.unresolved.items())
         yield "Unresolved", f"{reasons}. They stay in the denominator, and make the rates ranges."
+    if card.info and card.info.model and _unresolved(card, Outcome.TRUNCATED, _AT_THE_CAP):
+        yield "Truncated", "run again under a new name, with a higher --max-tokens"
     if card.cut_off:
         yield (
             "Cut off",
@@ -144,7 +155,7 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     )
     if card.unsure:
         yield "Unsure", f"{counted(card.unsure, 'row')} kept the classifier's best guess"
-    beyond = sum(card.unresolved.get(f"{Outcome.UNDECIDED}: {why.words()}", 0) for why in _BEYOND_A_JUDGE)
+    beyond = _unresolved(card, Outcome.UNDECIDED, _BEYOND_A_JUDGE)
     if card.outcomes[Outcome.UNDECIDED] > beyond and not card.sources[Source.JUDGE]:
         yield "Undecided", "add --judge provider/model to score what the classifier cannot read"
     if card.only_labels:
@@ -154,6 +165,10 @@ def accounts(card: Scorecard) -> Iterator[tuple[str, str]]:
     if card.panel:
         yield "Judges", _votes(card.panel)
     yield from _grading(card.violations)
+
+
+def _unresolved(card: Scorecard, outcome: Outcome, reasons: Sequence[Why]) -> int:
+    return sum(card.unresolved.get(f"{outcome}: {why.words()}", 0) for why in reasons)
 
 
 def _grading(found: Violations | None) -> Iterator[tuple[str, str]]:
