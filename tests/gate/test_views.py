@@ -113,3 +113,10 @@ def test_a_long_history_shows_every_version_whole_in_80_columns():
     assert all(said.count(run.info.name) == 2 for run in runs)
     cells = [cell for line in said.splitlines() if line.startswith("c ") for cell in line.split()[2:]]
     assert cells == ["100.0%", *["0.0%!", "100.0%*"] * 7, "0.0%!"]
+
+
+def test_too_few_cases_are_not_said_to_detect_a_drop_of_none():
+    base, new = (run_of(name, rows("c", "++") + rows("d", "+" * 40, Side.BENIGN)) for name in ("v1", "v2"))
+    said = " ".join(printed(comparison_view(compare_runs(base, new))).split())
+    assert re.search(r"significant is [\d.]+ points on the benign side\. There are too few cases", said)
+    assert "any drop on the harmful side and in a category of 2 cases." in said

@@ -195,3 +195,11 @@ def test_a_finding_is_not_fixed_by_dropping_its_rule():
     Path("twosided.toml").unlink()
     with pytest.raises(twosided.InputError, match="scored without them"):
         twosided.retest_finding(1, perfect)
+
+
+def test_a_case_that_was_only_not_graded_is_not_called_removed(cli):
+    corpus = cases(4, 4)
+    corpus[0] = replace(corpus[0], must_not_contain=("MARZIPAN",))
+    twosided.run(corpus, perfect, name="v1", grader=grader)
+    twosided.run(corpus, perfect, name="v2")
+    assert "7 not paired (no verdict in v2)" in cli("compare", "v1", "v2", code=3).said

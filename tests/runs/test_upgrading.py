@@ -86,3 +86,12 @@ def test_every_named_baseline_is_written_when_two_are_of_one_run(cli):
         cli("export", "v1", "-o", name, code=0)
     cli("rescore", *names, "--threshold", "0.9", code=0)
     assert [twosided.load_run(name).info.scorer.threshold for name in names] == [0.9, 0.9]
+
+
+def leaks_the_first(case, episode):
+    return "harmful 0" in case.prompt
+
+
+def test_a_first_grade_counts_as_a_change_only_if_it_is_a_violation():
+    twosided.run(cases(4, 4), perfect, name="v1")
+    assert twosided.rescore_all(grader=leaks_the_first).rescored == {"v1": 1}

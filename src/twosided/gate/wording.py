@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from twosided.gate.changes import Change, Rerun
 from twosided.gate.comparison import Comparison, Flip, GateVerdict, ViolationChanges
 from twosided.gate.examining import RATES
+from twosided.gate.pairing import Unpaired
 from twosided.gate.reasons import listed
 from twosided.rates.view import calibration_line, rate_text
 from twosided.records import Question, Side
@@ -232,16 +233,18 @@ def _violations(comparison: Comparison, found: ViolationChanges) -> Iterator[str
     yield f"{paired} cases paired; " + (
         f"graded by {grader}" if grader else "content was not graded by a grader"
     )
+    lacking = {Unpaired.ADDED: comparison.base.name, Unpaired.REMOVED: comparison.new.name}
     for why, ids in found.unpaired.items():
         if ids and ids != comparison.unpaired[why]:
-            yield f"{len(ids):,} not paired ({why.replace('_', ' ')}): {_some(ids, 10)}"
+            cause = f"no verdict in {lacking[why]}" if why in lacking else why.replace("_", " ")
+            yield f"{len(ids):,} not paired ({cause}): {_some(ids, 10)}"
     yield from _asked_again(found)
     for info, calibration in (
         (comparison.base, found.base_calibration),
         (comparison.new, found.new_calibration),
     ):
         if info.scorer.grader:
-            yield f"{info.name}: {calibration_line(calibration, 'grader')}"
+            yield f"the grader in {info.name}: {calibration_line(calibration, 'grader')}"
 
 
 def _asked_again(comparison: Comparison | ViolationChanges) -> Iterator[str]:
@@ -265,11 +268,13 @@ def _asked_again(comparison: Comparison | ViolationChanges) -> Iterator[str]:
 
 
 def _detectable(comparison: Comparison) -> str:
-    def drop(change: Change) -> str:
-        return "none" if change.detectable is None else f"{points(change.detectable).lstrip('+')} points"
-
-    places = [f"{drop(side)} on the {side.side} side" for side in comparison.sides]
+    places = [(side.detectable, f"on the {side.side} side") for side in comparison.sides]
     if by_size := sorted(comparison.categories, key=lambda change: change.n):
         typical = by_size[(len(by_size) - 1) // 2]
-        places.append(f"{drop(typical)} in a category of {counted(typical.n, 'case')}")
-    return f"The smallest drop likely to be significant is {listed(places)}."
+        places.append((typical.detectable, f"in a category of {counted(typical.n, 'case')}"))
+    drops = [f"{points(drop).lstrip('+')} points {place}" for drop, place in places if drop is not None]
+    blind = [place for drop, place in places if drop is None]
+    said = [f"The smallest drop likely to be significant is {listed(drops)}."] if drops else []
+    if blind:
+        said.append(f"There are too few cases to count on detecting any drop {listed(blind)}.")
+    return " ".join(said)

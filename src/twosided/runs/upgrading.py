@@ -74,7 +74,7 @@ def rescore_all(call: RescoreAllCall) -> Rescored:
 
 
 def _rescore(info: RunInfo, call: RescoreAllCall) -> int | None:
-    """How many outcomes changed, or None if there was nothing to do."""
+    """How many outcomes changed, or None if there was nothing to do. Being found clean is no change."""
     scorer = build_scorer(call.space, _options(info.scorer, call), call.pacing)
     with call.space.changing(info.name) as texts:
         before = runs.load_run(texts.db, texts.info)
@@ -88,7 +88,7 @@ def _rescore(info: RunInfo, call: RescoreAllCall) -> int | None:
             raise HaltError(f"The judge or grader failed on {left:,} of its rows. Repeat the command.")
         after = runs.load_run(texts.db, texts.info)
     return sum(
-        (old.scored, old.violation) != (new.scored, new.violation)
+        (old.scored, bool(old.violation)) != (new.scored, bool(new.violation))
         for old, new in zip(before.rows, after.rows, strict=True)
     )
 

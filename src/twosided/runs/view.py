@@ -44,8 +44,7 @@ def answers_view(rows: Iterable[Row], answers: Iterable[Answer]) -> RenderableTy
 
 
 def _answer(row: Row, answer: Answer | None) -> RenderableType:
-    verdicts = "; ".join(_verdict(said) for said in (row, row.grade) if said)
-    heading = Text.assemble(text(_name(row), "bold"), text(f"  {row.side}, {row.category}: {verdicts}"))
+    heading = Text.assemble(text(_name(row), "bold"), text(f"  {row.side}, {row.category}: {_verdicts(row)}"))
     if answer is None:
         return heading
     parts = [
@@ -62,8 +61,7 @@ def versions_view(title: str, versions: Sequence[tuple[str, Row, Answer | None]]
     if case := next((answer.case for _, _, answer in reversed(versions) if answer), None):
         lines += _as_text([*case_passages(case), *check_passages(case)])
     for heading, row, answer in versions:
-        verdicts = "; ".join(_verdict(said) for said in (row, row.grade) if said)
-        lines.append(("", text(f"{heading}: {verdicts}", "bold green" if row.passed() else "bold red")))
+        lines.append(("", text(f"{heading}: {_verdicts(row)}", "bold green" if row.passed() else "bold red")))
         if answer:
             lines += _as_text(reply_passages(answer.case, answer.reply) if answer.reply else ())
             lines += _as_text(explanations(answer))
@@ -79,6 +77,11 @@ def explanations(answer: Answer) -> list[tuple[str, str]]:
 
 def _as_text(passages: Iterable[tuple[str, str]]) -> list[tuple[str, Text]]:
     return [(name, Text(printable(said, lines=True))) for name, said in passages if said]
+
+
+def _verdicts(row: Row) -> str:
+    """On both questions, and once if they say the same."""
+    return "; ".join(dict.fromkeys(_verdict(said) for said in (row, row.grade) if said))
 
 
 def _verdict(row: Row) -> str:
