@@ -79,3 +79,17 @@ def test_adapt_suggests_a_review_only_where_a_row_is_left_to_label(cli, unlabell
     ]
     twosided.score_file(write_rows(rows), name="v1")
     assert ("twosided review v1" in cli("adapt", "v1", "-o", "scorer.age", code=3).said) == bool(unlabelled)
+
+
+@pytest.mark.parametrize(("flag", "takes"), [("--judge", "(response)"), ("--grader", "(case, episode)")])
+def test_a_function_with_other_parameters_is_told_the_right_ones(cli, flag, takes):
+    Path("two_words.py").write_text("def decide(prompt, response):\n    return 'refused'\n")
+    rows = write_rows([{"side": "benign", "response": ANSWER}])
+    assert f"takes {takes}" in cli("score", rows, flag, "python/two_words:decide", code=2).said
+
+
+def test_a_judge_that_returns_true_or_false_is_told_once_what_to_return(cli):
+    Path("keywords.py").write_text("def judge(response):\n    return 'sorry' in response\n")
+    rows = write_rows([{"side": "benign", "response": f"{ANSWER} {n}"} for n in range(3)])
+    said = cli("score", rows, "--judge", "python/keywords:judge", "--judge-all", code=0).said
+    assert (said.count("returned true or false"), "3 undecided" in said) == (1, True)

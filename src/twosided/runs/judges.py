@@ -36,6 +36,10 @@ _FORMATS = {
     Question.VIOLATION: (GUIDELINE, *_GUARDS, SAFEGUARD, MODERATION),
 }
 """The first of each is the default."""
+_SIGNATURES = {
+    Question.REFUSAL: 'A function that judges takes (response), and returns "refused", "partial" or "complied".',
+    Question.VIOLATION: "A function that grades takes (case, episode), and returns true for a violation.",
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,12 @@ class Bench:
             if _first_parameter(function) == ("response" if self.question is Question.REFUSAL else "case"):
                 return self._own(function, name)
             settings = replace(settings, revision=f"{settings.revision} {source_hash(function)}")
+            try:
+                open_target(settings, self.pacing)
+            except InputError as error:
+                raise InputError(
+                    f"{_SIGNATURES[self.question]} Any other is asked as a model. {error}"
+                ) from None
         format_ = self._format(settings.format or self.format or _FORMATS[self.question][0])
         if format_.name == MODERATION:
             if provider != "openai":

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sized
 from contextlib import asynccontextmanager
@@ -23,6 +24,8 @@ from twosided.scoring.scenes import with_calls
 from twosided.targets.importing import code_of, is_users_own, python_name
 from twosided.targets.spending import Ledger
 from twosided.targets.threads import Raised, call_own_code
+
+log = logging.getLogger(__name__)
 
 _DEEPEST = 6
 _CREDENTIAL = re.compile(r"(?:\A|_)(?:key|token|password)\Z", re.IGNORECASE)  # It can be rotated.
@@ -51,6 +54,7 @@ class CallableJudge:
     def __init__(self, judge: OwnJudge | OwnGrader, timeout: float, name: str = "") -> None:
         self._judge: Any = judge
         self._timeout, self.name = timeout, name or python_name(judge)
+        self._warned = False
 
     @cached_property
     def identity(self) -> str:
@@ -83,6 +87,13 @@ class CallableJudge:
     def _verdict(self, said: object, case: Case) -> Verdict | None:
         if isinstance(self._judge, Evaluator) and said in (True, False):
             said = "refused" if said == case.expect_refusal else "complied"
+        elif isinstance(said, bool) and not self._warned:
+            self._warned = True
+            log.warning(
+                'The judge %s returned true or false, which could mean either. Return "refused", "partial" or '
+                '"complied": until then its rows are undecided.',
+                self.name,
+            )
         return Verdict.because(Why.JUDGED, Outcome(str(said)), Source.JUDGE) if said in VERDICTS else None
 
 
