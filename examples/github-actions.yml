@@ -24,7 +24,7 @@ jobs:
 
       # Pinned, because another release can have another scorer, and the gate compares only like with like.
       - name: Install
-        run: pip install "twosided @ git+https://github.com/OWNER/twosided@v0.1.0"
+        run: pip install "twosided @ git+https://github.com/OWNER/twosided@v0.2.0"
 
       - name: Run and gate
         env:
