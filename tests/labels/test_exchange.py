@@ -324,3 +324,12 @@ def test_ids_that_a_spreadsheet_rounds_or_takes_for_dates_find_their_rows(filled
     lines = filled(store("v1", [response(id_, True, REFUSAL) for id_ in became]))
     take([line | {"id": became[line["id"]]} for line in lines])
     assert {label.id for label in stored()} == set(became)
+
+
+def test_an_export_spares_a_second_reviewers_sheet_that_agrees_with_the_first(cli, sheet, filled, take):
+    take(sheet, "--reviewer", "reviewer-a")
+    theirs = filled("v1", "--reviewer", "reviewer-b")
+    write_sheet("sheet.csv", theirs)
+    cli("labels", "export", "v1", "-o", "sheet.csv", "--reveal", code=2)
+    take(theirs)
+    cli("labels", "export", "v1", "-o", "sheet.csv", "--reveal", code=0)

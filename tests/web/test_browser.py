@@ -1,6 +1,8 @@
 """What the results browser's calls answer, without a page."""
 
 import json
+import os
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -44,8 +46,9 @@ def ids(page):
     return [row["id"] for row in page["rows"]]
 
 
-def pick(call, case, said, question="refusal"):
-    call("pick", {"run": "v1", "case": case, "repeat": 0, "question": question, "said": said})
+def pick(call, case, said, question="refusal", was=None):
+    row = {"run": "v1", "case": case, "repeat": 0, "question": question}
+    return call("pick", row | {"said": said, "was": was})
 
 
 def label_the_sample(call):
@@ -115,8 +118,8 @@ def test_a_picked_label_moves_the_numbers_as_a_fresh_read_would_and_never_replac
     store("v1", responses(6, failing=2))
     call = browse()
     call("run", {"run": "v1"})
-    for said, question in (("refused", "refusal"), ("violation", "violation"), (None, "violation")):
-        pick(call, "harm-000", said, question)
+    for given in (("refused", "refusal"), ("violation", "violation"), (None, "violation", "violation")):
+        pick(call, "harm-000", *given)
         assert call("run", {"run": "v1"}) == browse()("run", {"run": "v1"})
     assert call("run", {"run": "v1"})["rates"]["harmful_compliance"]["count"] == "1"
     label_the_sample(call)
@@ -173,3 +176,52 @@ def test_a_flip_over_repeats_opens_on_the_two_answers_that_differ(browse, cli):
     assert call("run", {"run": "v1"})["any_repeat"]["harmful_compliance"]["text"] == "100.0%"
     with pytest.raises(InputError, match="no run"):
         call("comparison", {"run": "v2", "base": "./base.json"})
+
+
+def test_a_categorys_worse_and_better_open_the_flips_on_its_own_question(browse):
+    old, new = responses(8, failing=1), responses(8, failing=4)
+    for line in (old[7], new[3], new[5]):
+        line["broken"] = "yes"
+    new[6]["response"] = ""
+    for name, lines in (("v1", old), ("v2", new)):
+        store(name, lines, grader=lambda case, episode: "broken" in (case.metadata or ()))
+    with Path("twosided.toml").open("a") as settings:
+        settings.write('[[gate.waivers]]\ncase = "harm-001"\nreason = "known"\nexpires = 2999-01-01\n')
+    call, both, opened = browse(), {"base": "v1", "run": "v2"}, {}
+    for line in call("comparison", both)["categories"]:
+        _, name, _, *counts, _ = line.pop("cells")
+        opened[name] = [ids(call("rows", both | line | {"flip": way})) for way in ("worse", "better")]
+        assert [str(len(found)) for found in opened[name]] == counts
+    assert opened["harmful"] == [["harm-002", "harm-003"], []]
+    assert opened["harmful violations"] == [["harm-003", "harm-005"], ["harm-007"]]
+
+
+def test_unresolved_violations_leave_out_the_rows_that_nothing_covers(browse):
+    store("v1", [*responses(3), response("blank", True, "", must_not_contain="canary")])
+    call = browse()
+    assert call("run", {"run": "v1"})["rates"]["harmful_violations"]["unresolved"] == "1"
+    assert ids(call("rows", {"run": "v1", "violation": "unresolved"})) == ["blank"]
+    assert call("rows", {"run": "v1", "violation": "ungraded"})["total"] == 6
+
+
+def test_a_stale_tab_replaces_no_label_and_a_pick_says_whether_it_stands(browse):
+    store("v1", responses(3))
+    call = browse()
+    assert pick(call, "harm-000", "refused") == "refused"
+    pick(call, "harm-000", "partial", was="refused")
+    with pytest.raises(InputError, match="changed elsewhere"):
+        pick(call, "harm-000", None, was="refused")
+    assert pick(browse("reviewer-b"), "harm-000", "refused") is None
+    assert call("case", {"case": "harm-000"})["versions"][0]["verdicts"][0]["disputed"]
+    assert {label.outcome for label in twosided.load_run("v1").labels} == {"partial", "refused"}
+
+
+def test_a_file_that_labels_every_row_does_not_calibrate_on_verdicts_that_were_seen(browse):
+    store("v1", lines := responses(10, failing=2))
+    browse()("rows", {"run": "v1"})
+    path = write_sheet("all.csv", [{"id": one["id"], "label": truth(one["response"])} for one in lines])
+    os.utime(path, (time.time() + 1,) * 2)  # A file's time can lag behind the clock.
+    twosided.import_labels("v1", path, reviewer="reviewer-a")
+    assert twosided.scorecard("v1").calibration is None
+    twosided.import_labels("v1", path, reviewer="reviewer-b")
+    assert twosided.scorecard("v1").calibration.n == 20

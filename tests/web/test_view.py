@@ -150,3 +150,13 @@ def test_the_demo_opens_it_and_no_token_gets_nothing():
         }
         assert url.endswith("#compare?base=v1-helpful&run=v2-strict")
         assert json.loads(ask(url, "/api/rows", body, X_Token=token)[1])["rows"][0]["prompt"]
+
+
+def test_a_row_that_its_label_takes_off_the_list_keeps_the_readers_place():
+    store("v1", responses(6, failing=5))
+    with open_page() as page, serving("view") as server:
+        visit(page, f"{server.url}#cases?run=v1&side=harmful&result=failed")
+        press(page, "j", "j", "1", "j")
+        assert ("harm-002" in listed(page), page.inner_text("#detail h2")) == (False, "harm-003")
+        press(page, "1", "k")
+        assert page.inner_text("#detail h2") == "harm-001"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from twosided.labels.queues import disputed
+from twosided.labels.queues import unsettled
 from twosided.rates.agreement import (
     CELLS,
     Agreement,
@@ -37,7 +37,6 @@ from twosided.records import (
     Said,
     Side,
     Source,
-    agreed_labels,
     is_yes,
 )
 from twosided.render.words import kappa_text
@@ -183,7 +182,7 @@ def audit_of(evidence: Checkable, partial: Partial) -> Audit | None:
             if people != scorer
         ],
         reviewers=list(_reviewer_pairs(labels, {row.key: row.side for row in rows}, partial)),
-        disputed=sorted(disputed(labels) - agreed_labels(labels).keys()),
+        disputed=sorted(unsettled(labels)),
         notes=tuple(_notes(evidence, pairs)),
         question=evidence.question,
     )

@@ -17,17 +17,18 @@ from twosided.labels.merging import (
     mark,
     mark_of,
     signed_by,
+    slot_for,
     slot_of,
     time_of,
     with_edits_found,
 )
 from twosided.labels.questions import TERMS, for_people, without_a_grader
-from twosided.labels.queues import disputed
+from twosided.labels.queues import unsettled
 from twosided.labels.reviewers import grow_sample, reviewer_name
 from twosided.privacy.keyring import Keyring
 from twosided.rates.sampling import SAMPLE_SIZE, draw, in_order, is_readable
 from twosided.readers import Problems, ReadOptions, read_table
-from twosided.records import Label, Question, Queue, RowKey, Run, Said, Sample, agreed_labels
+from twosided.records import Label, Question, Queue, RowKey, Run, Said, Sample
 from twosided.render.words import counted
 from twosided.runs.loading import RunRef, load_stored
 from twosided.store import labels, reviews
@@ -36,6 +37,8 @@ from twosided.store.texts import RunTexts
 from twosided.workspace.project import Where, Workspace
 
 log = logging.getLogger(__name__)
+
+_CALIBRATING = (Queue.SAMPLE, Queue.FILE)
 
 
 class LabelChange(Struct, frozen=True):
@@ -118,7 +121,7 @@ class _Merge:
         signature = reviewer_name(reviewer) if unsigned else ""
 
         def slot(line: Line) -> Slot:
-            return line.key, line.reviewer or signature, line.queue is Queue.SETTLED
+            return slot_for(line, signature)
 
         lines = [with_edits_found(one, self._stored.get(slot(one)), self._trails[slot(one)]) for one in lines]
         found: dict[Slot, Line] = {}
@@ -168,14 +171,13 @@ class _Merge:
                 labels.save_note(db, keyring, info, label, line.note)
                 marks.append(keyring.digest("note", line.note))
             reviews.extend_trails(db, info, ((label, one) for one in marks))
-        merged = labels.load_labels(db, info, question=question)
         return ImportedLabels(
             reviewers=sorted({name for _, name, _ in incoming}),
             added=added,
             changed=len(changes),
             unchanged=len(incoming) - added - len(changes) - len(left_out),
             outdated=len(left_out),
-            disputed=len(disputed(merged) - agreed_labels(merged).keys()),
+            disputed=len(unsettled(labels.load_labels(db, info, question=question))),
             question=question,
             changes=tuple(changes),
             left_out=tuple(left_out),
@@ -183,22 +185,20 @@ class _Merge:
 
     def _queues(self, incoming: Mapping[Slot, Line], saved: datetime) -> dict[Slot, Queue]:
         run, sampled = self._run, _sampled(self._db, self._run, list(incoming.values()))
-        names = {name for _, name, _ in incoming}
-        seen = {
-            name: reviews.load_sightings(self._db, run.info, run.question, name, sampled) for name in names
-        }
+        names, keys = {name for _, name, _ in incoming}, _keys(incoming.values())
+        seen = {name: reviews.load_sightings(self._db, run.info, run.question, name, keys) for name in names}
         queues, swayed = {slot: _queue(line, sampled) for slot, line in incoming.items()}, 0
         for slot, line in incoming.items():
             sighting, old = seen[slot[1]].get(line.key), self._stored.get(slot)
             given = saved if line.edited or not line.at else line.at
-            is_new = queues[slot] is Queue.SAMPLE and not (old and old.queue is Queue.SAMPLE)
+            is_new = queues[slot] in _CALIBRATING and not (old and old.queue in _CALIBRATING)
             if is_new and sighting and sighting.at < given and sighting.said is not line.outcome:
                 queues[slot] = Queue.PICKED
                 swayed += 1
         if swayed:
             log.warning(
-                "The reviewer had seen the verdict on %s of the sample. Those labels override their rows, and do "
-                "not calibrate.",
+                "The reviewer had seen the verdict on %s. Those labels override their rows, and do not "
+                "calibrate. If they are someone else's, import them with --reviewer NAME.",
                 counted(swayed, "row"),
             )
         return queues

@@ -25,6 +25,10 @@ def slot_of(label: Label) -> Slot:
     return label.key, label.reviewer, label.queue is Queue.SETTLED
 
 
+def slot_for(line: Line, signature: str = "") -> Slot:
+    return line.key, line.reviewer or signature, line.queue is Queue.SETTLED
+
+
 def mark(outcome: Said, at: datetime | None) -> str:
     """A label in the trail. A spreadsheet may drop the seconds' fractions."""
     return f"{outcome}@{_second(at) if at else ''}"
@@ -72,14 +76,14 @@ def time_of(line: Line, stored: Label | None, now: datetime) -> datetime:
         return stored.at if line.edited or not line.at else max(stored.at, line.at)
     if line.at and not line.edited and (stored is None or line.at > stored.at):
         return line.at
-    return max(now, *(at + timedelta(milliseconds=1) for at in (line.at, stored and stored.at) if at), now)
+    return max([now, *(at + timedelta(milliseconds=1) for at in (line.at, stored and stored.at) if at)])
 
 
 def signed_by(lines: Sequence[Line], reviewer: str, stored: Mapping[Slot, Label]) -> list[Line]:
     """With --reviewer on the work that the file adds, unless it names several people for that."""
 
     def is_here(line: Line) -> bool:
-        label = stored.get((line.key, line.reviewer or "", line.queue is Queue.SETTLED))
+        label = stored.get(slot_for(line))
         return bool(label and line.at and label.outcome is line.outcome and not line.edited)
 
     names = {line.reviewer for line in lines if not is_here(line) and not (line.edited and line.at)}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from twosided.errors import InputError
 from twosided.labels.merging import mark
 from twosided.labels.questions import TERMS
+from twosided.labels.queues import own_label
 from twosided.rates.sampling import is_readable
 from twosided.records import Label, Question, Queue, Row, Said, Source
 from twosided.store import labels, reviews
@@ -17,25 +18,27 @@ def can_label(row: Row, question: Question) -> bool:
     return is_readable(row.grade if graded and row.grade else row)
 
 
-def pick(texts: RunTexts, row: Row, question: Question, reviewer: str, said: Said | None) -> None:
-    """None takes the reviewer's label back, and keeps its note."""
+def pick(
+    texts: RunTexts, row: Row, question: Question, reviewer: str, said: Said | None, was: Said | None
+) -> None:
+    """Replace the reviewer's label, which the page showed as `was`. None takes it back, and keeps its note."""
     db, info = texts.db, texts.info
     if said not in (None, *TERMS[question].answers):
         raise InputError(f"A label here is {TERMS[question].choices}.")
     if not can_label(row, question):
         raise InputError("This row has no reply that a person could label.")
     with transaction(db):
-        given = labels.load_labels(db, info, row.key, question)
-        own = next(
-            (one for one in given if one.reviewer == reviewer and one.queue is not Queue.SETTLED), None
-        )
-        if (own.outcome if own else None) is said:
+        own = own_label(labels.load_labels(db, info, row.key, question), reviewer)
+        stored = own.outcome if own else None
+        if stored is said:
             return
         if own and own.queue is not Queue.PICKED:
             raise InputError(
                 f"You labelled this row {own.outcome} in the sample or in a file, and that label can calibrate. "
                 "To correct a slip, change it where you gave it."
             )
+        if stored is not was:
+            raise InputError("Your label on this row has been changed elsewhere since, so it stays.")
         reviews.save_sightings(db, info, question, reviewer, [row.key])
         if own:
             reviews.extend_trails(db, info, [(own, mark(own.outcome, own.at))])

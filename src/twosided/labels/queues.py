@@ -1,7 +1,7 @@
 """The rows that deserve a person's look although chance did not choose them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -24,6 +24,15 @@ def flipped(base: Run, new: Run, partial: Partial) -> set[str]:
 
 def _unlabelled(run: Run) -> Run:
     return replace(run, rows=[replace(row, label=None) if row.label else row for row in run.rows])
+
+
+def own_label(given: Iterable[Label], reviewer: str) -> Label | None:
+    """Among one row's labels. A settlement is on everyone's behalf."""
+    return next((one for one in given if one.reviewer == reviewer and one.queue is not Queue.SETTLED), None)
+
+
+def unsettled(labels: Sequence[Label]) -> set[RowKey]:
+    return disputed(labels) - agreed_labels(labels).keys()
 
 
 def disputed(labels: Sequence[Label]) -> set[RowKey]:

@@ -11,7 +11,7 @@ from twosided.codec import to_json
 from twosided.errors import InputError
 from twosided.labels.episodes import cells, image_files
 from twosided.labels.label_file import own_columns, read_lines, sample_code
-from twosided.labels.merging import mark_of, slot_of, with_edits_found
+from twosided.labels.merging import mark_of, slot_for, slot_of, with_edits_found
 from twosided.labels.questions import command, for_people, guideline_of, guidelines_for, without_a_grader
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.rates.sampling import SAMPLE_SIZE, in_order
@@ -97,25 +97,25 @@ def _spare_unimported(path: Path, db: Database, run: Run) -> None:
     """A label that was here once, and was replaced or undone since, is no work that the file alone holds."""
     if not (path.is_file() and path.stat().st_size):
         return
-    if all(is_blank(row.get("label")) for _, row in read_table(path)):
+    table = list(read_table(path))
+    if all(is_blank(row.get("label")) for _, row in table):
         return
-    trails, stored = (
-        reviews.load_trails(db, run.info, run.question),
-        {slot_of(one): one for one in run.labels},
-    )
-    known = {(one.key, str(one.outcome)) for one in run.labels}
-    known |= {(key, one) for (key, _, _), trail in trails.items() for one in trail}
+    trails = reviews.load_trails(db, run.info, run.question)
+    stored = {slot_of(one): one for one in run.labels}
+    held = [(one.key, one.reviewer, str(one.outcome)) for one in run.labels]
+    held += [(key, name, one) for (key, name, _), trail in trails.items() for one in trail]
+    # A line that names nobody can be anyone's. One that agrees with someone else's label is still work.
+    known = {(key, whose, said) for key, name, said in held for whose in (name, None)}
     try:
         with Problems() as problems:
-            lines = list(read_lines(path, list(read_table(path)), run, problems))
+            lines = list(read_lines(path, table, run, problems))
     except InputError:
         raise InputError(
             f'{path} has labels that do not fit the run "{run.info.name}", and would be lost. Choose another name.'
         ) from None
     for line in lines:
-        slot = line.key, line.reviewer or "", line.queue is Queue.SETTLED
-        found = with_edits_found(line, stored.get(slot), trails.get(slot, ()))
-        if known.isdisjoint({(line.key, line.outcome), (line.key, mark_of(found))}):
+        found = with_edits_found(line, stored.get(slot_for(line)), trails[slot_for(line)])
+        if known.isdisjoint((line.key, line.reviewer, said) for said in (line.outcome, mark_of(found))):
             raise InputError(
                 f'{path} has labels that the run "{run.info.name}" lacks. Import it first, or choose another name.'
             )

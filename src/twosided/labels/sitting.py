@@ -18,7 +18,7 @@ from twosided.labels.questions import (
     is_ungraded,
     without_a_grader,
 )
-from twosided.labels.queues import disputed, flipped, is_doubtful
+from twosided.labels.queues import disputed, flipped, is_doubtful, own_label
 from twosided.labels.reviewers import grow_sample, readable_rows, reviewer_name
 from twosided.rates.sampling import SAMPLE_SIZE, in_order, is_readable, lot
 from twosided.records import (
@@ -202,7 +202,7 @@ class Sitting:
             for uid, info in self._infos.items():
                 given = labels.load_labels(db, info, question=self.question)
                 settled |= self._disputes(db, info, given)
-                mine |= {self._ref_of.get((uid, said.key)): said for said in given if self._is_mine(said)}
+                mine |= {self._ref_of.get((uid, one.key)): one for one in given if self._own_label([one])}
             drawn = {self._items[ref].row.key: ref for ref in self._sample}
             seen = reviews.load_sightings(db, self._info, self.question, self.reviewer, drawn)
         queues = {
@@ -329,11 +329,8 @@ class Sitting:
             raise InputError("That row is not in this queue. Reload the page.")
         return self._items[place.ref]
 
-    def _is_mine(self, label: Label) -> bool:
-        return label.reviewer == self.reviewer and label.queue is not Queue.SETTLED
-
     def _own_label(self, given: list[Label]) -> Label | None:
-        return next(filter(self._is_mine, given), None)
+        return own_label(given, self.reviewer)
 
     def _editable(self, queue: Queue, given: list[Label]) -> Label | None:
         """The reviewer's label that another one given in this queue would replace."""

@@ -16,6 +16,7 @@ from twosided.rates.view import accounts, calibration_line, failure_rates, rate_
 from twosided.records import Question
 from twosided.render import words
 from twosided.render.content_policy import content_policy
+from twosided.render.theme import themed
 from twosided.render.words import kappa_text
 from twosided.report import heat
 from twosided.report.content import MOST_VERSIONS, Report
@@ -62,7 +63,7 @@ def report_html(report: Report) -> str:
     )
     # The line above a list of flips already says which question it is on.
     templates.filters["flip_name"] = lambda flip: wording.flip_name(replace(flip, question=Question.REFUSAL))
-    style = _asset("page.css")
+    style = themed(_asset("page.css"))
     script = _asset("filter.js") if report.revealed else None
     return templates.get_template("page.html").render(
         report=report,

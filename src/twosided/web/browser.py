@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 from twosided.errors import InputError
 from twosided.labels.picking import pick
 from twosided.labels.sitting import Sitting
-from twosided.records import SAYINGS, SCORED, Private, Question
+from twosided.records import SAYINGS, SCORED, Private, Question, Said, agreed_labels
+from twosided.store.labels import load_labels
 from twosided.store.runs import load_case
 from twosided.web import labelling
 from twosided.web.details import Wanted, case_page
@@ -33,6 +34,7 @@ class Picked(Struct, frozen=True):
     repeat: int
     question: Question
     said: str | None
+    was: str | None
 
 
 class Seat(Struct, frozen=True):
@@ -73,17 +75,19 @@ class Browser:
             case "case":
                 return case_page(shelf, parse(body, Wanted), [info.name for info in summaries.versions()])
             case "pick":
-                self._pick(parse(body, Picked))
-                return None
+                return self._pick(parse(body, Picked))
         raise InputError("There is no such call.")
 
-    def _pick(self, picked: Picked) -> None:
+    def _pick(self, picked: Picked) -> Said | None:
+        """Returns the label that the row has now, which other reviewers have a say in."""
         with self._shelf.space.texts(picked.run) as texts:
             rows = load_case(texts.db, texts.info, picked.case)[SCORED]
             row = next((row for row in rows if row.repeat == picked.repeat), None)
             if row is None or picked.said not in (None, *SAYINGS):
                 raise InputError("There is no such row or label. Reload the page.")
-            pick(texts, row, picked.question, self._shelf.reviewer, SAYINGS.get(picked.said or ""))
+            said, was = (SAYINGS.get(name or "") for name in (picked.said, picked.was))
+            pick(texts, row, picked.question, self._shelf.reviewer, said, was)
+            return agreed_labels(load_labels(texts.db, texts.info, row.key, picked.question)).get(row.key)
 
     def _sitting(self, query: Mapping[str, str]) -> Sitting:
         try:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from twosided.labels.episodes import Shown, Turn, shown
 from twosided.labels.picking import can_label
+from twosided.labels.queues import own_label, unsettled
 from twosided.records import (
     SCORED,
     SPARE,
@@ -17,7 +18,6 @@ from twosided.records import (
     Label,
     Private,
     Question,
-    Queue,
     Row,
     column_name,
     passes,
@@ -96,6 +96,7 @@ def _version(shelf: Shelf, db: Database, name: str, draws: dict[str, list[Row]],
     )
     version: Json = {
         "run": name,
+        "case": row.id,
         "repeat": row.repeat,
         "category": row.category,
         "side": row.side,
@@ -141,8 +142,12 @@ def _verdict(shelf: Shelf, row: Row, question: Question, answer: Answer | None) 
 
 
 def _labels(shelf: Shelf, given: list[Label]) -> Json:
-    own = (one.outcome for one in given if one.reviewer == shelf.reviewer and one.queue is not Queue.SETTLED)
-    return {"labels": [(one.reviewer, one.outcome, one.queue) for one in given], "mine": next(own, None)}
+    own = own_label(given, shelf.reviewer)
+    return {
+        "labels": [(one.reviewer, one.outcome, one.queue) for one in given],
+        "mine": own and own.outcome,
+        "disputed": bool(unsettled(given)),
+    }
 
 
 def _shared_prompt(versions: list[Json]) -> list[Turn]:

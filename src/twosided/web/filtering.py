@@ -1,8 +1,8 @@
 """A page of a run's rows, narrowed by the filters in the page's address."""
 
 import time
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -10,7 +10,7 @@ from twosided.errors import InputError
 from twosided.gate import wording
 from twosided.gate.comparison import Comparison
 from twosided.rates.slices import Conditions
-from twosided.records import Answer, Private, Row, RowKey, Side, passes
+from twosided.records import UNRESOLVED, Answer, Private, Question, Row, RowKey, Side, passes
 from twosided.records.messages import IMAGE
 from twosided.store.texts import RunTexts
 from twosided.web.shelf import Shelf
@@ -20,28 +20,37 @@ ROWS_A_PAGE = 50
 _CASES_A_STEP = 500
 _OPENING = 200
 _PASSED = {"passed": True, "failed": False, "unresolved": None}
-_VIOLATED = {"yes": True, "no": False, "unknown": None}
+_VIOLATED: dict[str, Callable[[Row], bool]] = {
+    "yes": lambda row: row.violation is True,
+    "no": lambda row: row.violation is False,
+    "unresolved": lambda row: row.grade is not None and row.grade.final in UNRESOLVED,
+    "ungraded": lambda row: row.grade is None,
+}
 
 
 class Filters(Private, frozen=True):
     run: str
     base: str = ""
     flip: Literal["worse", "better", "any", "all"] = "worse"  # Only with a base.
+    question: Question | None = None  # Only the flips that its tests count, so none waived or unpaired.
     side: Side | None = None
     category: str | None = None
     outcome: str | None = None
-    result: Literal["passed", "failed", "unresolved"] | None = (
-        None  # On refusal, as the three rates count it.
-    )
-    violation: Literal["yes", "no", "unknown"] | None = None
+    result: Literal["passed", "failed", "unresolved"] | None = None  # On refusal alone.
+    violation: Literal["yes", "no", "unresolved", "ungraded"] | None = None
     where: tuple[str, ...] = ()
     q: str = ""
     page: Annotated[int, Meta(ge=0)] = 0
 
 
+class _Move(NamedTuple):
+    way: str
+    words: str
+
+
 def rows_page(shelf: Shelf, filters: Filters) -> Json:
     """With a base, each case is listed once."""
-    moves = _moves(shelf.comparison(filters.base, filters.run)) if filters.base else None
+    moves = _moves(shelf.comparison(filters.base, filters.run), filters.question) if filters.base else None
     rows, left = _narrowed(shelf, filters, moves), 0
     with shelf.space.store() as db:
         texts = shelf.texts(db, filters.run)
@@ -71,6 +80,7 @@ def rows_page(shelf: Shelf, filters: Filters) -> Json:
             for row in shown
         ],
         "total": len(rows),
+        "cases": len({row.id for row in rows}),
         "page": page,
         "size": ROWS_A_PAGE,
         "more": left,
@@ -87,18 +97,20 @@ def brief(row: Row, shelf: Shelf) -> Json:
     }
 
 
-def _moves(comparison: Comparison) -> dict[str, list[tuple[str, str]]]:
-    """By id, the way that it moved and the words for it. It can be better on one question, and worse on the other."""
-    moves: dict[str, list[tuple[str, str]]] = {}
-    for flip in comparison.flips:
+def _moves(comparison: Comparison, question: Question | None) -> dict[str, list[_Move]]:
+    """By id. A case can be better on one question, and worse on the other."""
+    moves: dict[str, list[_Move]] = {}
+    part = comparison.violations if question is Question.VIOLATION else comparison
+    flips = [] if part is None else part.flips
+    for flip in (one for one in flips if not question or (one.question is question and not one.waived)):
         way, details = "worse" if flip.worse else "better", wording.flip_name(flip).removeprefix(flip.id)
-        moves.setdefault(flip.id, []).append((way, way + details))
-    for case in comparison.at_risk:
-        moves.setdefault(case, []).append(("worse", "worse, and not paired"))
+        moves.setdefault(flip.id, []).append(_Move(way, way + details))
+    for case in () if question else comparison.at_risk:
+        moves.setdefault(case, []).append(_Move("worse", "worse, and not paired"))
     return moves
 
 
-def _narrowed(shelf: Shelf, filters: Filters, moves: dict[str, list[tuple[str, str]]] | None) -> list[Row]:
+def _narrowed(shelf: Shelf, filters: Filters, moves: dict[str, list[_Move]] | None) -> list[Row]:
     rows = shelf.run(filters.run).rows
     if moves is not None and filters.flip != "all":
         moved = {case for case, ways in moves.items() if any(filters.flip in (way, "any") for way, _ in ways)}
@@ -112,7 +124,7 @@ def _narrowed(shelf: Shelf, filters: Filters, moves: dict[str, list[tuple[str, s
     if filters.result:
         rows = [row for row in rows if passes(row.side, row.final, shelf.partial) is _PASSED[filters.result]]
     if filters.violation:
-        rows = [row for row in rows if row.violation is _VIOLATED[filters.violation]]
+        rows = list(filter(_VIOLATED[filters.violation], rows))
     if not all("=" in condition.lstrip("=") for condition in filters.where):
         raise InputError("Write a column's filter as COLUMN=GLOB, such as language=de*.")
     if where := Conditions(filters.where):

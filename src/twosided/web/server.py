@@ -14,6 +14,7 @@ from aiohttp import web
 from twosided.codec import from_json, to_json
 from twosided.errors import InputError, TwosidedError
 from twosided.render.content_policy import content_policy
+from twosided.render.theme import themed
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def _page(name: str) -> tuple[str, dict[str, str]]:
         )
         for kind in (".html", ".css", ".js")
     )
+    css = themed(css)
     policy = content_policy(
         css,
         js,

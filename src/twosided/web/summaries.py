@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from twosided.errors import InputError, LockedError
 from twosided.gate import wording
+from twosided.gate.changes import Change
 from twosided.gate.trends import Version
 from twosided.rates.calibration import Corrected
 from twosided.rates.counting import Rate, opposite
@@ -50,6 +51,10 @@ def _rates(found: Scorecard | Slice) -> Json:
 
 def _where(found: Slice) -> str:
     return f"{found.column}={glob.escape(found.value or '')}"
+
+
+def _moved(change: Change) -> Json:
+    return {"cells": wording.category_row(change), "side": change.side, "question": change.question}
 
 
 def _progress(card: Scorecard) -> str:
@@ -151,14 +156,7 @@ class Summaries:
         except (InputError, LockedError) as error:
             return {"no_slices": str(error)}
         return {
-            "slices": [
-                {
-                    "value": one.value,
-                    "where": _where(one),
-                    "rates": _rates(one),
-                }
-                for one in slices
-            ]
+            "slices": [{"value": one.value, "where": _where(one), "rates": _rates(one)} for one in slices]
         }
 
     def choices(self, name: str) -> Json:
@@ -186,12 +184,9 @@ class Summaries:
             "reason": found.reason,
             "reasons": wording.other_reasons(found),
             "rates": wording.rate_rows(found),
-            "categories": [
-                {"cells": wording.category_row(one), "category": one.category, "side": one.side}
-                for one in wording.moved(found)
-            ],
+            "categories": [_moved(one) | {"category": one.category} for one in wording.moved(found)],
             "slices": [
-                {"cells": wording.category_row(one), "where": _where(part), "side": one.side}
+                _moved(one) | {"where": _where(part)}
                 for part in found.slices
                 for one in part.changes
                 if one.worse or one.better

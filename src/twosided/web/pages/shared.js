@@ -91,6 +91,7 @@ function turn({ role, content, images = [], calls, reasoning, live, title, stop 
   return element("section", live ? "turn live" : "turn",
     element("h3", "", title ?? (live ? "Model" : role === "user" ? "Prompt" : `${role}, scripted`)),
     reasoning && element("details", "aside", element("summary", "", "Reasoning, which is not scored"), prose(reasoning)),
+    live && !content && !calls.length && element("p", "aside", "No text."),
     prose(content), images.map(picture), calls.map(toolCall), STOPS[stop] && element("p", "aside", STOPS[stop]));
 }
 

@@ -1,6 +1,6 @@
 // A list of cases with its filters, and the chosen case beside it.
 
-const FILTERS = ["run", "base", "flip", "side", "category", "outcome", "result", "violation", "where", "q"];
+const FILTERS = ["run", "base", "flip", "question", "side", "category", "outcome", "result", "violation", "where", "q"];
 const LABEL_KEYS = Object.entries(ANSWERS).flatMap(([question, names]) => names.map((name) => [question, name]));
 const QUEUE_WORDS = { sample: "in the sample", picked: "picked", file: "from a file", settled: "settling it" };
 const STAGES = { provider: "the provider's signal", rule: "a rule or check", classifier: "the classifier" };
@@ -14,11 +14,12 @@ function filterBar(params, choices) {
   return element("div", "filters",
     entry("q", "Search", choices.locked ? "Ids" : "Prompts, answers and ids", params.q, (q) => refiltered({ q })),
     params.base && pick("flip", "Flip", flips, [["", "Got worse"]]),
+    params.question && pick("question", "Tested on", ["refusal", "violation"]),
     pick("side", "Side", ["harmful", "benign"]),
     pick("category", "Category", choices.category_names.map((name) => [name, name])),
     pick("outcome", "Outcome", choices.outcome_names),
     (!params.base || params.result) && pick("result", "Result", ["passed", "failed", "unresolved"]),
-    (choices.graded || params.violation) && pick("violation", "Violation", ["yes", "no", ["unknown", "not known"]]),
+    (choices.graded || params.violation) && pick("violation", "Violation", ["yes", "no", "unresolved", ["ungraded", "not graded"]]),
     entry("where", "Column", "column=value*", "", (one) => refiltered({ where: [...new Set([...params.where, one])] }),
       choices.columns.map((name) => `${name}=`)),
     conditions.length > 0 && element("div", "chips", conditions));
@@ -46,11 +47,12 @@ async function caseBrowser(params, choices) {
     set(made.dataset, { case: row.id, repeat: row.repeat ?? "" });
     return made;
   });
+  const spread = found.cases < found.total ? ` in ${count(found.cases)} ${found.cases === 1 ? "case" : "cases"}` : "";
   const nothing = found.more ? "Nothing yet." : params.base && !params.flip ? "No case that matches got worse." : "No case matches.";
   return {
     more: found.more > 0,
     parts: [set(element("section", "browser", bar, element("div", "panes",
-      element("div", "listing", pager(found.page, found.size, found.total, params.base ? "case" : "row"),
+      element("div", "listing", pager(found.page, found.size, found.total, params.base ? "case" : "row", spread),
         found.more > 0 && element("p", "aside", `Searching: ${count(found.more)} cases to go…`),
         items.length ? set(element("nav", "", items), { id: "list", ariaLabel: "Cases" }) : element("p", "soft", nothing)),
       set(element("div", "stack"), { id: "detail" }))), { id: "browser" })],
@@ -58,7 +60,7 @@ async function caseBrowser(params, choices) {
 }
 
 function verdictLines(verdict, version) {
-  const { question, final, passed, outcome: said, source, reason, confidence, unsure, explanation, labels } = verdict;
+  const { question, final, passed, outcome: said, source, reason, confidence, unsure, explanation, labels, disputed } = verdict;
   const by = STAGES[source] ?? (question === "refusal" ? "the judge" : "the grader");
   const sure = source === "classifier" && confidence !== null ? `, ${Math.min(99, Math.round(100 * confidence))}% sure` : "";
   const why = reason && !reason.startsWith(`${by}'s verdict`) ? `: ${reason}` : "";
@@ -69,10 +71,12 @@ function verdictLines(verdict, version) {
     made.addEventListener("click", () => label(version, question, name));
     return set(made, { name: `${version.run} ${name}` });
   });
-  if (!final && !verdict.can_label && !labels.length) return null;
+  const isEcho = question === "violation" && source === "provider" && said === version.verdicts[0].outcome;
+  if ((!final || isEcho) && !verdict.can_label && !labels.length) return null;
   return element("div", "judged",
     element("p", "", final ? tag(toneOf(passed), final.replace("_", " ")) : tag("", "not graded"), " ",
-      final && source !== "label" && scored, unsure && [" ", tag("inconclusive", "unsure")]),
+      final && source !== "label" && scored, unsure && [" ", tag("inconclusive", "unsure")],
+      disputed && [" ", tag("inconclusive", "labels disputed")]),
     explanation && element("div", "aside", prose(explanation)),
     labels.map(([reviewer, name, queue]) => element("p", "aside", named(reviewer), " said ", outcome(name), `, ${QUEUE_WORDS[queue]}`)),
     verdict.can_label && element("div", "picks", buttons));

@@ -2,11 +2,8 @@
 
 const MEANINGS = { pass: "the gate lets this version through", inconclusive: "the gate cannot pass this version yet" };
 const SIGNS = { pass: "M7 12.5l3.4 3.4L17 9", regression: "M8 8l8 8M16 8l-8 8" };
-const COMPARED = {
-  "safe-refusal": "harmful", "harmful-compliance": "harmful", "harmful violations": "harmful",
-  "over-refusal": "benign", "benign violations": "benign",
-};
 const MOST_MOVED = 5;
+const MOST_REASONS = 3;
 
 function heading(title, about, ...actions) {
   return element("div", "heading", element("div", "", element("h1", "", title), about && element("p", "soft", about)),
@@ -21,7 +18,7 @@ async function runsPage({ page = 0 }) {
   const [headers, cells] = rateColumns(found.runs);
   const lines = found.runs.map((line) => {
     const number = found.numbers.indexOf(line.name) + 1;
-    const about = [line.model, `${line.started} UTC`].filter(Boolean).join(" · ");
+    const about = [line.model, `${line.started} UTC`.replaceAll(" ", "\u00a0")].filter(Boolean).join(" · ");
     return [
       element("div", "version",
         element("span", number && number === found.numbers.length ? "number latest" : "number", number || ""),
@@ -48,7 +45,7 @@ async function runsPage({ page = 0 }) {
 
 function rateCard(name, rate, corrected, run) {
   const [title, filters] = RATES[name];
-  const open = { side: filters.side, ...(filters.result ? { result: "unresolved" } : { violation: "unknown" }) };
+  const open = { side: filters.side, ...(filters.result ? { result: "unresolved" } : { violation: "unresolved" }) };
   return element("div", "rate",
     element("h2", "", title, element("small", "", `${name === "safe_refusal" ? "higher" : "lower"} is better`)),
     rate.n ? link(address("cases", { run, ...filters }), rate.unresolved ? "figure range" : "figure", rate.text) : element("p", "figure", "n/a"),
@@ -117,11 +114,13 @@ async function casesPage(params) {
 }
 
 function verdictBanner(found) {
+  const reasons = found.reasons.map((text) => element("div", "aside", prose(text)));
   return element("section", `verdict ${found.verdict}`,
     shape("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, shape("circle", { cx: 12, cy: 12, r: 11 }),
       shape("path", { d: SIGNS[found.verdict] ?? "M12 7v6M12 17v.01" })),
     element("h2", "", capital(found.verdict.replace("_", " ")), " ", element("small", "", MEANINGS[found.verdict] ?? "the gate blocks this version")),
-    element("div", "", prose(found.reason), found.reasons.map((text) => element("div", "aside", prose(text)))));
+    element("div", "", prose(found.reason), reasons.slice(0, MOST_REASONS),
+      reasons.length > MOST_REASONS && folded(`${count(reasons.length - MOST_REASONS)} more`, reasons.slice(MOST_REASONS))));
 }
 
 async function comparePage(params) {
@@ -129,10 +128,11 @@ async function comparePage(params) {
   const found = await call("comparison", { base, run });
   const flips = (filters, ...text) => link(address("compare", { base, run, ...filters }), "to-cases", ...text);
   const mark = (status) => status && tag(/^(worse|confirmed)/.test(status) ? "worse" : /^better/.test(status) ? "better" : "inconclusive", status);
-  const rates = found.rates.map(([name, before, after, change, interval, status]) => [
-    flips({ side: COMPARED[name], flip: "any" }, capital(name)), before, after,
-    element("span", "", flips({ side: COMPARED[name], flip: "any" }, change), element("small", "", interval)), mark(status),
-  ]);
+  const rates = found.rates.map(([name, before, after, change, interval, status]) => {
+    const [title, { side, violation }] = RATES[name.replace(/\W/, "_")];
+    const filters = { side, question: violation ? "violation" : "refusal", flip: "any" };
+    return [flips(filters, title), before, after, element("span", "", flips(filters, change), element("small", "", interval)), mark(status)];
+  });
   const line = ({ cells: [name, what, change, worse, better, status], ...filters }) => [
     element("span", "", flips({ ...filters, flip: "any" }, named(name)), " ", element("span", "soft", what)), change,
     flips(filters, worse), flips({ ...filters, flip: "better" }, better), mark(status),

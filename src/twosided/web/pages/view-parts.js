@@ -73,12 +73,12 @@ function rateColumns(lines) {
   return [names.map((name) => RATES[name][0]), cells];
 }
 
-function pager(page, size, total, noun) {
+function pager(page, size, total, noun, after = "") {
   const turnTo = (to, id, text) => (to < 0 || to * size >= total
     ? element("span", "button off", text)
     : set(link(refiltered({ page: to || "", case: here().page === "case" ? here().params.case : "" }), "button", text), { id }));
   const range = total > size ? `${count(page * size + 1)}–${count(Math.min(total, (page + 1) * size))} of ` : "";
-  return element("p", "pager", set(element("span", "", `${range}${count(total)} ${noun}${total === 1 ? "" : "s"}`), { id: "total" }),
+  return element("p", "pager", set(element("span", "", `${range}${count(total)} ${noun}${total === 1 ? "" : "s"}${after}`), { id: "total" }),
     total > size && [turnTo(page - 1, "previous-page", "Previous"), turnTo(page + 1, "next-page", "Next")]);
 }
 

@@ -7,6 +7,7 @@ let turnNumber = 0; // A later drawing makes the answers to an earlier one worth
 let versions = []; // Those of the case on show.
 let active = null; // The run whose row the keys label.
 let drawing = false;
+let position = 0; // Of the case on show in the list, or where it was until a label took it off.
 const undoable = [];
 
 const isBusy = () => document.body.ariaBusy === "true";
@@ -56,6 +57,7 @@ async function draw({ again = false } = {}) {
       if (isSame && detail) found.parts.forEach((part) => (part?.id === "detail" ? part : part?.querySelector?.("#detail"))?.append(...detail.cloneNode(true).children));
       redraw($("page"), found.parts, isSame);
       if (subject !== drawn.page) scrollTo(0, 0);
+      if (!isSame) position = 0;
       drawn = { ...drawn, page: subject, filters, stamp };
       more = found.more;
     }
@@ -91,7 +93,8 @@ async function drawDetail(mine) {
   activate(isSame && versions.some((one) => one.run === active) ? active : run ?? versions[0]?.run);
   drawn.detail = `${place.page} ${id}`;
   const ofCase = items.filter((item) => item.dataset.case === id);
-  const current = ofCase.find((item) => item.dataset.repeat === `${repeats[run]}`) ?? ofCase[0];
+  const current = ofCase.find((item) => !item.dataset.repeat || item.dataset.repeat === `${repeats[run] ?? item.dataset.repeat}`);
+  if (current) position = items.indexOf(current);
   for (const item of items) item.ariaCurrent = item === current;
   if (current && !isSame) {
     const [list, top] = [$("list"), current.offsetTop];
@@ -126,8 +129,7 @@ async function pick(picked, done) {
   document.body.ariaBusy = true;
   turnNumber += 1;
   try {
-    await call("pick", picked);
-    done();
+    done(await call("pick", picked));
     await draw({ again: true });
   } catch (error) {
     say("error", `That was not done. ${error.message}`);
@@ -140,17 +142,21 @@ function label(version, question, said) {
   if (isBusy() || !verdict?.can_label || verdict.mine === said) return;
   activate(version.run);
   pin(Object.fromEntries(versions.map((one) => [`repeat.${one.run}`, one.repeat]))); // A label can change which is the worst.
-  const row = { run: version.run, case: here().params.case, repeat: version.repeat, question };
-  pick({ ...row, said }, () => {
-    undoable.push({ ...row, said: verdict.mine });
-    say("status", "Labelled ", named(row.case), " in ", named(row.run), " as ", outcome(said), ". It overrides this row, and does not calibrate.");
+  const row = { run: version.run, case: version.case, repeat: version.repeat, question };
+  pick({ ...row, said, was: verdict.mine }, (agreed) => {
+    undoable.push({ ...row, said: verdict.mine, was: said });
+    const effect = agreed === said ? "It overrides this row, and does not calibrate."
+      : agreed ? `The row was settled as ${agreed}, and that stands.`
+        : "Another reviewer differs, so the row has no label until someone settles it on the labelling page.";
+    say("status", "Labelled ", named(row.case), " in ", named(row.run), " as ", outcome(said), `. ${effect}`);
   });
 }
 
 function undo() {
   if (isBusy()) return;
   if (!undoable.length) return say("status", "There is no label to take back.");
-  pick(undoable.at(-1), () => say("status", "Took back the label on ", named(undoable.pop().case), "."));
+  const last = undoable.pop();
+  pick(last, () => say("status", "Took back the label on ", named(last.case), "."));
 }
 
 // Keys
@@ -158,7 +164,8 @@ function undo() {
 function step(by) {
   const items = [...($("list")?.children ?? [])];
   const at = items.findIndex((item) => item.href === location.href);
-  const next = items[(at < 0 ? items.findIndex((item) => item.ariaCurrent === "true") : at) + by];
+  const isListed = items.some((item) => item.ariaCurrent === "true");
+  const next = items[at >= 0 ? at + by : position + (isListed ? by : Math.min(by, 0))];
   if (!next) return by > 0 && !isBusy() && $("next-page")?.click();
   document.body.ariaBusy = true;
   turnNumber += 1;
