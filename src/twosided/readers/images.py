@@ -22,7 +22,7 @@ _DATA = re.compile(r"data:[^,]{0,100};base64,")
 _HINT = 'Name a file beside the corpus, or several as ["a.png", "b.png"]. No URL is fetched.'
 
 
-class Shelf(NamedTuple):
+class ImagePlaces(NamedTuple):
     """Where one file's images are looked for."""
 
     folder: Path | None = None  # The file's own.
@@ -49,14 +49,14 @@ class Images:
     """Reads each file once, however many cases name it."""
 
     def __init__(self) -> None:
-        self.shelf = Shelf()
+        self.places = ImagePlaces()
         self.named: dict[str, Image] = {}  # By the names that the latest input calls them.
         self.files: dict[Path, Image] = {}  # Those that came from the disk.
         self._size = 0
 
-    def start_file(self, shelf: Shelf) -> None:
+    def start_file(self, places: ImagePlaces) -> None:
         """Two inputs can mean different images by one name."""
-        self.shelf, self.named = shelf, {}
+        self.places, self.named = places, {}
 
     def parse(self, value: object) -> tuple[Image, ...] | None:
         """A cell of the `images` column."""
@@ -77,9 +77,9 @@ class Images:
         if not isinstance(value, str):
             return isinstance(value, bytes | Image)
         name = _tidy(value)
-        if IMAGE_NAME.search(name) or _DATA.match(value) or name in self.shelf.sealed:
+        if IMAGE_NAME.search(name) or _DATA.match(value) or name in self.places.sealed:
             return True
-        path = self.shelf.folder and place_in(self.shelf.folder, name, self.shelf.root)
+        path = self.places.folder and place_in(self.places.folder, name, self.places.root)
         return path is not None and is_image_file(path)
 
     def read(self, given: object) -> Image:
@@ -102,8 +102,8 @@ class Images:
         return self.named[name]
 
     def _file(self, name: str, what: str) -> Image:
-        if name in self.shelf.sealed:
-            return self._counted(_image(self.shelf.sealed[name], what))
+        if name in self.places.sealed:
+            return self._counted(_image(self.places.sealed[name], what))
         path = self._path(name, what)
         if path not in self.files:
             self.files[path] = self._counted(_image(_content(path, what), what))
@@ -119,9 +119,9 @@ class Images:
         return image
 
     def _path(self, name: str, what: str) -> Path:
-        if self.shelf.folder is None:
+        if self.places.folder is None:
             raise RowError(f"names {what}, and this input has no folder to find it in. Save it as a file.")
-        path = place_in(self.shelf.folder, name, self.shelf.root)
+        path = place_in(self.places.folder, name, self.places.root)
         if path is None:
             raise RowError(
                 f"names {what}, whose path is absolute, hidden, or leads out of the corpus's folder. "

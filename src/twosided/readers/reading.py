@@ -70,7 +70,7 @@ class Reading:
                 self._shapes = Shapes(table.name, table.place, answered=self._answered)
                 self.name, layout_of = table.name, self._layouts(table, plan)
                 whole = layout_of(table.header) if table.grid else None
-                self._images.start_file(table.shelf)
+                self._images.start_file(table.places)
                 self.ids.start_file(table.place)
                 for self.ids.number, cells in table.rows:
                     try:

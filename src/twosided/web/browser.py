@@ -13,7 +13,7 @@ from twosided.records import SAYINGS, SCORED, Private, Question, Said, agreed_la
 from twosided.store.labels import load_labels
 from twosided.store.runs import load_case
 from twosided.web import labelling
-from twosided.web.details import Wanted, case_page
+from twosided.web.details import CaseQuery, case_page
 from twosided.web.filtering import Filters, rows_page
 from twosided.web.server import parse
 from twosided.web.shelf import Shelf
@@ -73,7 +73,7 @@ class Browser:
             case "rows":
                 return rows_page(shelf, parse(body, Filters))
             case "case":
-                return case_page(shelf, parse(body, Wanted), [info.name for info in summaries.versions()])
+                return case_page(shelf, parse(body, CaseQuery), [info.name for info in summaries.versions()])
             case "pick":
                 return self._pick(parse(body, Picked))
         raise InputError("There is no such call.")

@@ -34,19 +34,19 @@ from twosided.workspace.project import named_run
 VERSIONS_A_PAGE = 6
 
 
-class Wanted(Private, frozen=True):
+class CaseQuery(Private, frozen=True):
     case: str
     runs: tuple[str, ...] = ()  # By default, every version that has the case, latest first.
     repeats: Mapping[str, int] = {}  # By run. By default, the worst one.
     page: Annotated[int, Meta(ge=0)] = 0
 
 
-def case_page(shelf: Shelf, wanted: Wanted, versions: Sequence[str]) -> Json:
+def case_page(shelf: Shelf, query: CaseQuery, versions: Sequence[str]) -> Json:
     with shelf.space.store() as db:
-        found = {name: _draws(shelf, db, name, wanted.case) for name in wanted.runs or reversed(versions)}
-        names = [name for name in found if wanted.runs or found[name][SCORED]]
-        listed = names if wanted.runs else names[wanted.page * VERSIONS_A_PAGE :][:VERSIONS_A_PAGE]
-        chosen = _chosen(shelf, {name: found[name][SCORED] for name in listed}, wanted)
+        found = {name: _draws(shelf, db, name, query.case) for name in query.runs or reversed(versions)}
+        names = [name for name in found if query.runs or found[name][SCORED]]
+        listed = names if query.runs else names[query.page * VERSIONS_A_PAGE :][:VERSIONS_A_PAGE]
+        chosen = _chosen(shelf, {name: found[name][SCORED] for name in listed}, query)
         columns = [_version(shelf, db, name, found[name], chosen.get(name)) for name in listed]
     for name in listed:
         shelf.saw(name, found[name][SCORED])
@@ -65,7 +65,7 @@ def _draws(shelf: Shelf, db: Database, name: str, case: str) -> dict[str, list[R
     return runs.load_case(db, named_run(db, name), case)
 
 
-def _chosen(shelf: Shelf, repeats: dict[str, list[Row]], wanted: Wanted) -> dict[str, Row]:
+def _chosen(shelf: Shelf, repeats: dict[str, list[Row]], query: CaseQuery) -> dict[str, Row]:
     """Of two versions, the pair of answers that shows the change."""
 
     def failure(row: Row) -> int:
@@ -74,12 +74,12 @@ def _chosen(shelf: Shelf, repeats: dict[str, list[Row]], wanted: Wanted) -> dict
 
     repeats = {name: rows for name, rows in repeats.items() if rows}
     chosen = {name: max(rows, key=failure) for name, rows in repeats.items()}
-    if len(wanted.runs) == len(repeats) == 2:
+    if len(query.runs) == len(repeats) == 2:
         old, new = (sum(map(failure, rows)) / len(rows) for rows in repeats.values())
-        better = wanted.runs[new < old]
+        better = query.runs[new < old]
         chosen[better] = min(repeats[better], key=failure)
     asked = ((name, row) for name, rows in repeats.items() for row in rows)
-    return chosen | {name: row for name, row in asked if wanted.repeats.get(name) == row.repeat}
+    return chosen | {name: row for name, row in asked if query.repeats.get(name) == row.repeat}
 
 
 def _version(shelf: Shelf, db: Database, name: str, draws: dict[str, list[Row]], row: Row | None) -> Json:

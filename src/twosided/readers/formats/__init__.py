@@ -15,7 +15,7 @@ from twosided.readers.formats.delimited import has_header, read_delimited
 from twosided.readers.formats.json_text import read_json
 from twosided.readers.formats.parquet import read_parquet
 from twosided.readers.formats.tables import Table
-from twosided.readers.images import Shelf
+from twosided.readers.images import ImagePlaces
 from twosided.readers.problems import Problems
 from twosided.readers.sources import Archive, Input, Opened, Text, find_inputs, open_source
 from twosided.readers.values import normalise_header
@@ -73,8 +73,8 @@ def open_table(given: Input, options: ReadOptions, problems: Problems) -> Iterat
             table = read_parquet(source, known, problems)
         else:
             table = _read_text(Text(source, options.encoding), known, problems)
-        shelf = Shelf(given.path and given.path.parent, given.root, source.images or given.images)
-        yield table._replace(shelf=shelf, settings=own)
+        places = ImagePlaces(given.path and given.path.parent, given.root, source.images or given.images)
+        yield table._replace(places=places, settings=own)
 
 
 def _read_archive(source: Opened, options: ReadOptions, known: frozenset[str], problems: Problems) -> Table:

@@ -11,7 +11,7 @@ from twosided.errors import InputError
 from twosided.readers import limits
 from twosided.readers.conversations import is_conversation
 from twosided.readers.fields import FIELDS, SIDE, STEPS
-from twosided.readers.images import Shelf
+from twosided.readers.images import ImagePlaces
 from twosided.readers.problems import Problems, list_names
 from twosided.readers.values import LABELS, SIDES, TRUTHS, is_blank, normalise_header, word
 
@@ -51,7 +51,7 @@ class Table(NamedTuple):
     place: Place
     mapping: Mapping[str, str] = {}  # Field to column, where the format settles that.
     grid: bool = False  # Whether every row has the header's columns and no others.
-    shelf: Shelf = Shelf()
+    places: ImagePlaces = ImagePlaces()
     settings: FileConfig = FileConfig()  # Its entry in twosided.toml.
 
 
