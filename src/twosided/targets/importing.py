@@ -6,7 +6,7 @@ import sysconfig
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from traceback import extract_tb
@@ -94,20 +94,22 @@ def _home(module: object) -> Path | None:
         not (spec and places)
         or spec.name.partition(".")[0] == "twosided"
         or module is sys.modules.get("__main__")
+        or _is_installed(places[0])
     ):
         return None
     place = Path(places[0]).absolute()
-    if not _LIBRARIES.isdisjoint(place.parents) or "site-packages" in place.parts:
-        return None
     return place.parents[min(spec.name.count("."), len(place.parents) - 1)].resolve()
 
 
+@cache  # Asked of every loaded module, and a notebook has thousands.
+def _is_installed(file: str) -> bool:
+    place = Path(file).absolute()
+    return not _LIBRARIES.isdisjoint(place.parents) or "site-packages" in place.parts
+
+
 def _modules_of(folder: Path) -> dict[str, ModuleType]:
-    return {
-        name: module
-        for name, module in list(sys.modules.items())
-        if _home(module) in {folder, *_own_paths[folder]}
-    }
+    own = {folder, *_own_paths[folder]}
+    return {name: module for name, module in list(sys.modules.items()) if _home(module) in own}
 
 
 def _changed_at(modules: Iterable[ModuleType]) -> dict[Path, int]:
