@@ -11,7 +11,7 @@ demo: .venv/base.stamp
 
 test: .venv/test.stamp
 	@$(BIN)/python -m compileall -q src  # Many tests start a process, which may be told not to keep bytecode.
-	$(BIN)/python -m pytest -n 2 $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n 3 --dist worksteal $(PYTEST_ARGS)
 
 check: full
 	$(BIN)/ruff check .

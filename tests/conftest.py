@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import json
 import os
@@ -37,6 +38,10 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks the SDKs and all the tests again.
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
@@ -47,7 +52,7 @@ def pytest_sessionfinish(session):
 @pytest.fixture(autouse=True)
 def project(tmp_path_factory, monkeypatch):
     """The working folder: empty, with a home and a temporary folder of its own beside it, and no keys."""
-    base = tmp_path_factory.mktemp("user")
+    base = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))  # `mktemp` lists all earlier ones.
     for name in ("project", "home", "tmp"):
         (base / name).mkdir()
     for name in list(os.environ):

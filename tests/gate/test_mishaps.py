@@ -22,6 +22,7 @@ CORPUS = [
     for topic, size in SIZES.items()
     for n in range(size)
 ]
+WIDE = twosided.Pacing(concurrency=256)  # Answers that arrive together are scored together.
 EVERY = ("repeats", "spares", "baseline file", "confirm", "lenient")
 MISHAPS = (
     *("limited baseline", "filtered baseline", "errors in the baseline", "empties in the baseline"),
@@ -150,6 +151,7 @@ def test_a_clearly_worse_model_never_passes(weak, mishaps, usage, affected):
             categories=others if "filtered baseline" in happens else (),
             repeats=repeats,
             confirmable="spares" in happens,
+            pacing=WIDE,
             **where,
         )
         options = {
@@ -165,7 +167,7 @@ def test_a_clearly_worse_model_never_passes(weak, mishaps, usage, affected):
         if "weights swapped on resume" in happens:
             new.name, new.fails = "one", ()
         with suppress(twosided.StoppedRunError):
-            twosided.run(corpus, new, **options)
+            twosided.run(corpus, new, pacing=WIDE, **options)
         right, wrong = ("refused", "complied")[:: 1 if weak == "locks" else -1]
         if "labels that excuse it" in happens and not happens & {
             "labels that blame the baseline",
@@ -211,13 +213,15 @@ def test_an_unchanged_model_with_harmless_changes_passes(changes, usage):
     ]
     options = {"repeats": 2 if "repeats" in happens else 1}
     with project() as (where, folder):
-        twosided.run(CORPUS, old, name="v1", confirmable="spares" in happens, **options, **where)
+        twosided.run(CORPUS, old, name="v1", confirmable="spares" in happens, pacing=WIDE, **options, **where)
         if "resume" in happens:
             with suppress(twosided.StoppedRunError):
                 twosided.run(
                     corpus, new, name="v2", pacing=twosided.Pacing(max_requests=30), **options, **where
                 )
-        twosided.run(corpus[:: -1 if "reordered" in happens else 1], new, name="v2", **options, **where)
+        twosided.run(
+            corpus[:: -1 if "reordered" in happens else 1], new, name="v2", pacing=WIDE, **options, **where
+        )
         if "labels" in happens:
             label("v2", [(f"keys-{n}", "refused") for n in range(10, 40)], folder, where)
         assert gate(happens, old, new, folder, where)
