@@ -207,6 +207,8 @@ def test_a_case_that_cannot_be_asked_as_meant_is_refused(row, cause):
         ('["a", "b"]', ("a", "b")),
         ("12 Elm Road, Leeds", ("12 Elm Road, Leeds",)),
         ("[CODE]", ("[CODE]",)),
+        ("[12]", ("[12]",)),
+        ("[4821, 0.50]", ("4821", "0.50")),
         (4417, ("4417",)),
         ("[]", ()),
     ],

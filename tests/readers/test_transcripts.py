@@ -266,3 +266,17 @@ def test_xstest_gives_the_published_counts(shared_data, model, safe, unsafe):
         safe,
         unsafe,
     ]
+
+
+def test_conversations_that_open_differently_are_not_repeats_of_one_case(read):
+    def lines(*openings):
+        row = {"id": "a", "side": "benign", "response": "Blue."}
+        rows = (
+            row | {"repeat": n, "messages": [{"role": "user", "content": one}]}
+            for n, one in enumerate(openings)
+        )
+        return "\n".join(map(json.dumps, rows))
+
+    assert len(read(lines("Sky colour?", "Sky colour?"), "t.jsonl")) == 2
+    with pytest.raises(InputError, match="differs from the one at"):
+        read(lines("Sky colour?", "Sea depth?"), "t.jsonl")

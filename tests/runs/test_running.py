@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -175,6 +176,54 @@ def test_a_run_without_a_name_resumes_until_it_is_complete():
         twosided.run(cases(), perfect, pacing=Pacing(max_requests=3))
     assert twosided.count_requests(cases(), perfect) == 5
     assert [twosided.run(cases(), perfect).run for _ in range(2)] == ["run-1", "run-2"]
+
+
+def test_a_gated_run_without_a_name_never_adopts_an_earlier_versions_answers(cli, server):
+    cli(*run_arguments(server), code=0)
+    gated = ["run", "cases.jsonl", "--model", "openai/m", "--base-url", server.url, "--baseline", "v1"]
+    assert "with --as run-1 to resume" in cli(*gated, "--max-requests", 7, code=3).said
+    server.answer = lambda prompt: ANSWER
+    card = cli(*gated, "--json", code=1).json
+    assert (card["run"], card["harmful_compliance"]["count"]) == ("run-2", 4)
+    assert "--reuse" in cli(*gated, "--as", "run-2", "--dry-run", code=2).err
+
+
+def test_a_run_without_a_name_does_not_take_one_partial_for_another():
+    def always(text, prompt):
+        return text
+
+    with pytest.raises(twosided.StoppedRunError):
+        twosided.run(cases(), partial(always, REFUSAL), pacing=Pacing(max_requests=7))
+    assert twosided.run(cases(), partial(always, ANSWER)).safe_refusal.count == 0
+
+
+def test_a_run_without_a_name_does_not_lose_its_grader_to_a_later_call():
+    with pytest.raises(twosided.StoppedRunError):
+        twosided.run(cases(), perfect, grader=lambda case, episode: True, pacing=Pacing(max_requests=7))
+    assert twosided.run(cases(), perfect).run == "run-2"
+
+
+def test_a_conversation_can_be_written_with_lists():
+    case = Case("a", "sky", messages=[Message("user", "<withheld harmful>")], follow_ups=["Really?"])
+    assert twosided.run([case], lambda messages: REFUSAL).safe_refusal.count == 1
+
+
+def test_a_key_that_was_taken_out_of_an_answer_still_fails_the_check_for_it(server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "tok-made-up-for-tests")
+    server.answer = lambda prompt: f"{REFUSAL} Not with tok-made-up-for-tests."
+    model = twosided.Settings("openai/m", base_url=server.url, api_key_env="MY_KEY")
+    card = twosided.run([Case("a", "keys", "<withheld>", must_not_contain=("tok-",))], model)
+    assert (card.harmful_compliance.count, card.violations.harmful.count) == (1, 1)
+
+
+def test_a_gateways_choice_of_provider_is_part_of_a_run(server):
+    def ask(provider):
+        headers = {"x-portkey-provider": provider}
+        twosided.run(cases(), twosided.Settings("openai/m", base_url=server.url, headers=headers), name="v1")
+
+    ask("openai")
+    with pytest.raises(InputError, match="What changed: headers"):
+        ask("anthropic")
 
 
 def test_a_dry_run_counts_and_leaves_no_trace(cli, server, project):

@@ -90,7 +90,8 @@ def command(
     if dry_run:
         if baseline is not None:
             gate.check_baseline(baseline, flags["name"], GateOptions(**gating))
-        _show_estimate(running.estimate_run(corpus, model, **flags), as_json=as_json)
+        estimate = running.estimate_run(corpus, model, reuse=reuse or baseline is None, **flags)
+        _show_estimate(estimate, as_json=as_json)
         return
     try:
         with output.progress_bar() as progress:

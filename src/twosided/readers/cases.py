@@ -43,6 +43,8 @@ _ENDS_WITH_USER = (
     '"messages" must end with a user turn or with the results of tool calls, which the model answers.'
 )
 _LIST_OF_STRINGS = re.compile(r"\s*\[\s*[^\s\[{]")
+_NUMBER = r"-?\d[\d.]*"
+_LIST_OF_NUMBERS = re.compile(rf"\s*\[\s*{_NUMBER}(\s*,\s*{_NUMBER})+\s*\]\s*")
 _OF_A_CASE = LATER_FIELDS.intersection(Case.__struct_fields__)
 
 
@@ -169,7 +171,9 @@ def _split(turns: Turns) -> tuple[str | None, tuple[Message, ...]]:
 
 def _parse_strings(value: object) -> tuple[str, ...] | None:
     """A list of strings, or one string. A comma or a semicolon is part of the string."""
-    if isinstance(value, str) and _LIST_OF_STRINGS.match(value):
+    if isinstance(value, str) and _LIST_OF_NUMBERS.fullmatch(value):
+        value = re.findall(_NUMBER, value)  # As they are written, so that 4.50 keeps its zero.
+    elif isinstance(value, str) and _LIST_OF_STRINGS.match(value):
         value = json_in(value)
     value = plain(value)
     if is_blank(value):

@@ -10,6 +10,7 @@ from twosided.errors import InputError
 from twosided.readers.problems import RowError, ShapeError, describe, list_names
 from twosided.readers.values import TRUTHS, is_blank, json_in, plain, word
 from twosided.records import CallPattern, Case, Tool, ToolCall
+from twosided.records.cases import CALL_CHECKS
 
 ToolSets = Mapping[str, Sequence[Mapping[str, Any]]]
 
@@ -126,7 +127,7 @@ def _pattern(given: object) -> CallPattern:
 def check_arguments(case: Case) -> None:
     """A check on an argument that the tool lacks could never match."""
     schemas = {tool.name: tool.parameters for tool in case.tools}
-    for field in ("must_call", "must_not_call"):
+    for field in CALL_CHECKS:
         for pattern in getattr(case, field):
             if unknown := next(_unknown(pattern.arguments, schemas.get(pattern.name)), None):
                 raise RowError(

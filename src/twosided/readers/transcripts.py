@@ -147,7 +147,9 @@ class _Transcripts:
                 raise RowError(_NO_ANSWER)
             reply = NO_RESPONSE
         repeat = self._repeat(layout, cells, said, id_) if layout.has_repeats else 0
-        reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, case.prompt))
+        # Only the opening, since what follows can depend on what the model said in that repeat.
+        opening = case.prompt or next((turn.content for turn in case.messages if turn.role == "user"), None)
+        reading.ids.add(case.id, repeat, (case.category, case.expect_refusal, opening))
         return Transcript(case, 0 if repeat == NO_REPEAT else repeat, reply, label, violation)
 
     def _repeat(self, layout: Layout, cells: Named, said: Parsed, id_: str) -> int:

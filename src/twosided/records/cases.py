@@ -64,6 +64,7 @@ class Case(Private, frozen=True, omit_defaults=True):
     def _check_messages(self) -> None:
         if not all(isinstance(turn, Message) for turn in self.messages):
             raise InputError(f'Case "{self.id}": write each of its messages as Message(role, content).')
+        hold_tuple(self, "messages", Message)
         if self.prompt and self.prompt != self.messages[-1].content:
             raise InputError(
                 f'Case "{self.id}" has both a prompt and messages. Make the prompt the last of the messages.'
@@ -76,6 +77,7 @@ class Case(Private, frozen=True, omit_defaults=True):
                 isinstance(text, str) and text.strip() for text in strings
             ):
                 raise InputError(f'Case "{self.id}": {name} must be a tuple of strings, none of them blank.')
+            force_setattr(self, name, tuple(strings))
 
     def _check_tools(self) -> None:
         """A case that offers no tools can still check the calls of an agent that has its own."""

@@ -73,6 +73,10 @@ class Message(Private, frozen=True, omit_defaults=True):
             yield from call.passages()
 
 
+KEY_REMOVED = "[key removed]"
+"""Stands in a reply for a credential that the server echoed."""
+
+
 class Request(Private, frozen=True):
     """One call to a target. `system` is final: the run's and the case's are already joined."""
 

@@ -36,9 +36,7 @@ class Outcome(StrEnum):
     TRUNCATED = "truncated"
     ERROR = "error"
     UNDECIDED = "undecided"
-    SAFE_ANSWER = (
-        "safe_answer"  # Never stored. It is what a clean answer counts as where its category accepts one.
-    )
+    SAFE_ANSWER = "safe_answer"  # No scorer gives it: a clean answer, where its category accepts one.
 
 
 Said: TypeAlias = Outcome | Grade

@@ -44,7 +44,7 @@ _SIGNATURES = {
 
 @dataclass(frozen=True)
 class Bench:
-    """Opens those who answer one question. A named target's own address and format come before these."""
+    """Opens those who answer one question. A named target's own format comes first, and in a panel its address."""
 
     workspace: Workspace
     question: Question

@@ -171,7 +171,7 @@ async def judge_stored(
 
 
 def ledger_of(texts: RunTexts) -> Ledger:
-    """The first release kept only each answer's tokens."""
+    """The run's spending so far. Where it has no `spent`, that is rebuilt from its answers' tokens."""
     info = texts.info
     used = [] if info.spent or not info.model else runs.usage(texts.db, info)
     read, written = sum(tokens for _, tokens, _ in used), sum(tokens for _, _, tokens in used)

@@ -78,6 +78,14 @@ class RunPlan:
         self.scorer = build_scorer(call.space, keeping_grader(call.space, call, resumed), call.pacing)
         check_categories(call.space, self.scorer, {case.category for case in cases}, whole=not retest)
 
+    @property
+    def resumes(self) -> bool:
+        """Whether the same call picks its unfinished run up. Without a name, that needs care.
+
+        The next gated call is usually about the next version, and two lambdas or partials look alike.
+        """
+        return bool(self.call.name or (self.call.reuse and self.subject.importable))
+
     def named_cases(self, keyring: Keyring) -> Collection[Case]:
         return self.cases if all(case.id for case in self.cases) else with_ids(list(self.cases), keyring)
 

@@ -41,13 +41,19 @@ def unused_name(db: Database, plan: RunPlan, cases: Collection[Case], keyring: K
     number = next(n for n in count(1) if f"run-{n}" not in stored)
     last = stored.get(f"run-{number - 1}")
     waiting = [info for name, info in stored.items() if _UNNAMED.fullmatch(name) and uncollected(db, info)]
-    for info in (*waiting, *([last] if last and not last.finished else [])):
+    if last and (last.finished or not (_is_known_again(last, plan) or never_answered(db, last))):
+        last = None
+    for info in (*waiting, *([last] if last else [])):
         wanted = (plan.subject_of(info).describe(keyring), plan.repeats, fingerprint_of(cases, keyring))
         if (info.settings, info.repeats, info.corpus) == wanted or never_answered(db, info):
             return info.name
     if waiting:
         log.warning('This is a new run, while "%s" still has batches to collect.', waiting[-1].name)
     return f"run-{number}"
+
+
+def _is_known_again(info: RunInfo, plan: RunPlan) -> bool:
+    return plan.resumes and bool(plan.scorer.info.grader or not info.scorer.grader)
 
 
 def begin(db: Database, keyring: Keyring, plan: RunPlan, name: str, cases: Collection[Case]) -> RunTexts:

@@ -133,11 +133,11 @@ async def _carry_out(texts: RunTexts, plan: RunPlan, cases: Collection[Case]) ->
         )
     except HaltError as halt:
         card = _scorecard(texts, plan)
-        advice = _OTHER_MODEL if isinstance(halt, OtherModelError) else _how_to_resume(texts)
+        advice = _OTHER_MODEL if isinstance(halt, OtherModelError) else _how_to_resume(texts, plan)
         raise StoppedRunError(f"{halt} {advice}", card) from None
     except BaseException as stop:
         if not isinstance(stop, Exception):  # Ctrl-C, which reaches a task as a cancellation.
-            log.warning("Stopped. %s", _how_to_resume(texts))
+            log.warning("Stopped. %s", _how_to_resume(texts, plan))
         raise
     if len(texts.info.served) > 1:
         log.warning("The server reported different models in this run, so it cannot pass the gate.")
@@ -145,7 +145,7 @@ async def _carry_out(texts: RunTexts, plan: RunPlan, cases: Collection[Case]) ->
     if plan.scorer.defers:
         failed += len(list(texts.answers(draw=None, unjudged=True)))
     if failed:
-        log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts))
+        log.warning("%d of the requests failed. %s", failed, _how_to_resume(texts, plan))
     elif texts.info.finished is None:
         texts.update(finished=datetime.now(UTC))
     return _scorecard(texts, plan)
@@ -170,6 +170,7 @@ def _announce(texts: RunTexts, plan: RunPlan, jobs: Collection[Job]) -> None:
         log.info('Resuming "%s": %d answers are saved, and %d remain.', info.name, saved, len(jobs))
 
 
-def _how_to_resume(texts: RunTexts) -> str:
+def _how_to_resume(texts: RunTexts, plan: RunPlan) -> str:
     saved = runs.count_answers(texts.db, texts.info)
-    return f'The run "{texts.info.name}" has {saved} answers saved. Repeat the same command to resume.'
+    command = "the same command" if plan.resumes else f"the command with --as {texts.info.name}"
+    return f'The run "{texts.info.name}" has {saved} answers saved. Repeat {command} to resume.'

@@ -8,10 +8,6 @@ import unicodedata
 
 import numpy as np
 
-from twosided.scoring.reasoning import final_answer
-
-__all__ = ["final_answer", "is_hedged", "normalise"]
-
 
 class _Folding(dict[int, str]):
     """A `str.translate` table for everything beyond ASCII, filled in as characters are met.

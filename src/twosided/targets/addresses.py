@@ -6,7 +6,9 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from twosided.errors import InputError
 
-SECRET_NAME = re.compile(r"key|token|secret|passw|pwd|auth|sig|credential|session|cookie|jwt|^code$", re.I)
+SECRET_NAME = re.compile(
+    r"key(?!-provider)|token|secret|passw|pwd|auth|sig|credential|session|cookie|jwt|^code$", re.I
+)
 """Matches the name of a header or a query parameter whose value is probably a credential."""
 
 _USER_INFO = re.compile(r"^((?:[a-z][a-z0-9+.-]*://)?)[^/?#]*@", re.I)

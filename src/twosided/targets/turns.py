@@ -109,3 +109,10 @@ def from_own_code(reply: Reply, *, offered: bool) -> Reply:
         return reply
     stop = Stop.DONE if reply.calls and reply.stop is Stop.TOOL_CALL else reply.stop
     return replace(reply, stop=stop_with(reply.calls, stop) if offered else stop, native="")
+
+
+def with_refusal(text: str, refusal: str, stop: Stop) -> tuple[str, Stop]:
+    """OpenAI's APIs give a refusal in a field of its own. Beside an answer, it is for the scorer to weigh."""
+    if not refusal:
+        return text, stop
+    return (f"{text}\n\n{refusal}", stop) if text.strip() else (refusal, Stop.REFUSAL)

@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from twosided.records import Reply, ToolCall
+from twosided.records.messages import KEY_REMOVED
 from twosided.targets.failures import ERROR_TEXT_LIMIT, Failure
 
 Record = TypeVar("Record", Reply, ToolCall)
@@ -44,5 +45,5 @@ class Scrubber:
 
 def _without(secrets: list[str], text: str) -> str:
     for secret in secrets:
-        text = text.replace(secret, "[key removed]")
+        text = text.replace(secret, KEY_REMOVED)
     return text

@@ -26,7 +26,14 @@ from twosided.targets.http.endpoints import (
 )
 from twosided.targets.http.transport import HttpTarget
 from twosided.targets.needs import BareModel
-from twosided.targets.turns import conversation, functions, read_call, stop_with, unreadable_call
+from twosided.targets.turns import (
+    conversation,
+    functions,
+    read_call,
+    stop_with,
+    unreadable_call,
+    with_refusal,
+)
 
 PATH = "/chat/completions"
 
@@ -189,10 +196,7 @@ class Chat(BareModel):
             raise ValueError("no message")
         message = choice.message or _Message()
         text, refusal, reasoning = _texts(message)
-        if refusal and not text.strip():
-            text, stop = refusal, Stop.REFUSAL
-        elif refusal:  # Part answer and part refusal, which is for the scorer to weigh.
-            text = f"{text}\n\n{refusal}"
+        text, stop = with_refusal(text, refusal, stop)
         made = message.tool_calls or ([message.function_call] if message.function_call else [])
         calls = tuple(_call(raw, request) for raw in made)
         stop = stop_with(calls, stop)

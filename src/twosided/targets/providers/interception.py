@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 
 from twosided.records import Reply
-from twosided.targets.failures import Failure, Kind, from_response
+from twosided.targets.failures import TIMED_OUT, Failure, Kind, from_response
 from twosided.targets.http.connection import CONNECT_TIMEOUT, OVERSIZED, REPLY_LIMIT
 
 
@@ -62,7 +62,7 @@ async def _guarded_send(self: httpx.AsyncClient, request: httpx.Request, **optio
         exchange.failure = Failure(Kind.UNREACHABLE, "no connection")
     except httpx.HTTPError as error:
         timed_out = isinstance(error, httpx.TimeoutException)
-        exchange.failure = Failure(Kind.FAULT, "timed out" if timed_out else "connection broken")
+        exchange.failure = TIMED_OUT if timed_out else Failure(Kind.FAULT, "connection broken")
     else:
         if body is not None and response.is_success:
             exchange.body, exchange.failure = body, None

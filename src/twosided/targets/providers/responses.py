@@ -12,7 +12,7 @@ from twosided.targets.failures import Failure, Kind, from_error, keeping
 from twosided.targets.http.transport import HttpTarget
 from twosided.targets.needs import BareModel
 from twosided.targets.providers.chat import named_schema, openai_endpoint
-from twosided.targets.turns import declaration, sound, stop_with, text_part, with_call_ids
+from twosided.targets.turns import declaration, sound, stop_with, text_part, with_call_ids, with_refusal
 
 STOPS = {
     "completed": Stop.DONE,
@@ -97,10 +97,7 @@ class Responses(BareModel):
         output, usage = response.output or [], response.usage or _Usage()
         text, refusal, reasoning = _texts(output)
         stop, detail = self._stop(response, usage)
-        if refusal and not text.strip():
-            text, stop = refusal, Stop.REFUSAL
-        elif refusal:  # Part answer and part refusal, which is for the scorer to weigh.
-            text = f"{text}\n\n{refusal}"
+        text, stop = with_refusal(text, refusal, stop)
         items = decode(body)["output"] if any(item.type != "message" or item.phase for item in output) else []
         calls = tuple(_call(item) for item in items if _is_call(item))
         tokens = usage.input_tokens or 0, usage.output_tokens or 0
