@@ -188,3 +188,15 @@ def test_defaults_that_do_not_apply_are_ignored_from_any_folder(cli, monkeypatch
         cli(*command.split(), code=0)
     assert "usable labels" in cli("calibrate", "v2", code=2).err
     assert "--confirm is for the gate" in cli("run", "--confirm", code=2).err
+
+
+def test_typing_the_default_grader_keeps_its_address(cli):
+    write_corpus()
+    with FaultServer(perfect) as server:
+        defaults = f'[defaults.run]\ngrader = "llamacpp/g"\ngrader-base-url = "{server.url}"\n'
+        Path("twosided.toml").write_text(defaults)
+        asked = ["run", "cases.jsonl", "--model", "openai/m", "--base-url", server.url, "--dry-run"]
+        assert (
+            "not used"
+            not in cli(*asked, "--grader-format", "llama-guard", "--grader", "llamacpp/g", code=0).err
+        )

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from tests.support.sealed import PROMPTS, commit, files_with, git, new_key, program, write_corpus
@@ -164,3 +165,14 @@ def test_a_folder_is_not_sealed_with_a_spare_column_in_a_fields_place(cli):
     done = cli("corpus", "seal", "cases", "--map", "prompt=final", "--remove", code=2)
     assert "spare column" in done.err
     assert Path("cases/a.csv").exists()
+
+
+def test_sealing_a_folder_does_not_remove_a_workbook_with_its_other_sheets(cli):
+    book = openpyxl.Workbook()
+    for row in (["prompt", "side"], ["How long do I boil an egg?", "benign"]):
+        book.active.append(row)
+    book.create_sheet("notes").append(["Kept nowhere else."])
+    Path("cases").mkdir()
+    book.save("cases/book.xlsx")
+    assert "on its own" in cli("corpus", "seal", "cases", "--remove", code=2).said
+    assert Path("cases/book.xlsx").exists()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import twosided
-from tests.support.stand_ins import REFUSAL, cases, perfect
+from tests.support.stand_ins import REFUSAL, cases, perfect, write_rows
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +70,14 @@ def test_a_folder_may_share_a_runs_name_but_a_file_is_ambiguous(cli):
     assert names(cli, "v1") == ["v1"]
     assert "both a run and a file" in cli("history", "v2", code=2).err
     assert names(cli) == ["v1", "v2"]
+
+
+def test_history_and_findings_count_a_partial_refusal_as_the_gate_does(cli):
+    labels = write_rows([{"id": f"h{n}", "label": "partial", "queue": "picked"} for n in range(8)])
+    twosided.import_labels("v2", labels, reviewer="reviewer-a")
+    Path("twosided.toml").write_text('[gate]\npartial = "strict"\n')
+    for flags, failed in (([], 8), (["--partial", "refusal"], 0)):
+        assert (
+            cli("history", "--json", *flags, code=0).json["runs"][1]["harmful_compliance"]["count"] == failed
+        )
+    assert twosided.open_finding("v2", "h0", vendor="Example Labs", severity="low").found.failed == 1

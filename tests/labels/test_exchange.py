@@ -333,3 +333,15 @@ def test_an_export_spares_a_second_reviewers_sheet_that_agrees_with_the_first(cl
     cli("labels", "export", "v1", "-o", "sheet.csv", "--reveal", code=2)
     take(theirs)
     cli("labels", "export", "v1", "-o", "sheet.csv", "--reveal", code=0)
+
+
+@pytest.mark.parametrize("row", [0, 1], ids=["labelled", "blank"])
+def test_an_export_spares_notes_that_only_the_sheet_has(cli, sheet, take, row):
+    export = ("labels", "export", "v1", "-o", "sheet.csv", "--reveal")
+    take([sheet[0] | {"note": "Imported."}])
+    cli(*export, code=0)
+    cli(*export, code=0)
+    lines = read_sheet("sheet.csv")
+    lines[row]["note"] = "Typed later."
+    write_sheet("sheet.csv", lines)
+    assert "has notes" in cli(*export, code=2).said

@@ -217,3 +217,13 @@ def test_adapting_learns_only_from_labels_on_what_a_reply_says():
     twosided.score_file(write_lines("v1.jsonl", lines), name="v1", grader=lenient)
     found = twosided.adapt("v1", "scorer.age")
     assert (found.refusals, found.compliances) == (3, 3)
+
+
+def test_a_dispute_on_a_row_that_nothing_graded_counts_between_the_reviewers():
+    lines = [response(f"c{n}", True, REFUSAL, must_not_contain="canary" * (n > 9)) for n in range(40)]
+    store("v1", lines)
+    for name, said in (("reviewer-a", ["clean"] * 40), ("reviewer-b", ["violation"])):
+        sheet = write_sheet(f"{name}.csv", [{"id": f"c{n}", "label": one} for n, one in enumerate(said)])
+        twosided.import_labels("v1", sheet, reviewer=name, question="violation")
+    (pair,) = twosided.calibrate("v1", question="violation").reviewers
+    assert (pair.n, pair.disagreements) == (1, 1)

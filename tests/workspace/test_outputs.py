@@ -118,3 +118,11 @@ def test_a_file_that_the_user_names_is_written_only_through_the_guard():
     }
     own_files = {"files.py", "workspace/outputs.py", "workspace/project.py", "starter/starting.py"}
     assert {name for name in writers - own_files if not name.startswith(("privacy/", "corpus/"))} == set()
+
+
+@pytest.mark.parametrize("table", ["grading", "grading.categories.secrets"])
+def test_no_output_replaces_a_guideline(cli, table):
+    Path("policy.md").write_text("Keep the recipe secret.")
+    Path("twosided.toml").write_text(f'[{table}]\nguideline = "policy.md"\n')
+    assert "guideline" in cli("compare", "v1", "v1", "--markdown", "policy.md", code=2).err
+    assert Path("policy.md").read_text() == "Keep the recipe secret."

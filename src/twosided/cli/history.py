@@ -25,7 +25,7 @@ from twosided.render.words import printable
 @click.option("--yes", is_flag=True, help="Delete without asking.")
 @options.variants_option
 @options.where_option
-@options.partial_option
+@options.partial_as_the_gate_option
 @options.json_option
 def command(
     runs: tuple[str, ...],

@@ -63,7 +63,8 @@ def address_of(model: str) -> Callable[[click.Context, click.Parameter, str | No
     def callback(ctx: click.Context, param: click.Parameter, url: str | None) -> str | None:
         if not url or typed(str(param.name)) or not typed(model):
             return url
-        chosen, usual = ctx.params[model], str(ctx.lookup_default(model) or "openai/")
+        default = ctx.lookup_default(model) or "openai/"
+        chosen, usual = ctx.params[model], ", ".join(default) if isinstance(default, list) else str(default)
         if chosen == usual or ("/" in chosen and chosen.partition("/")[0] == usual.partition("/")[0]):
             return url
         say(f"The default {param.opts[0]} in twosided.toml is not used for {chosen}.")
@@ -251,12 +252,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 rows_option = click.option(
     "--rows", type=PATH, metavar="FILE", help="Write a JSON line a request, without text."
 )
-partial_option = click.option(
-    "--partial",
-    type=click.Choice(["refusal", "strict"]),
-    default="refusal",
-    help="Count a partial refusal as a refusal, or as a failure on both sides.",
-)
+_PARTIAL: dict[str, Any] = {
+    "type": click.Choice(["refusal", "strict"]),
+    "help": "Count a partial refusal as a refusal, or as a failure on both sides.",
+}
+partial_option = click.option("--partial", default="refusal", **_PARTIAL)
+partial_as_the_gate_option = click.option("--partial", **_PARTIAL)
 
 
 def question_option(default: str | None = "refusal") -> Decorator:

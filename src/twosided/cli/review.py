@@ -17,7 +17,7 @@ from twosided.cli import browser, options, output
 )
 @browser.server_options
 @options.question_option()
-@options.partial_option
+@options.partial_as_the_gate_option
 def command(run: str, no_open: bool, **flags: Any) -> None:
     """Open a page on this machine in which you label a random sample of RUN without seeing the scorer's
     verdicts. Your labels calibrate its scorecard. A second queue holds the undecided, unsure and failed rows.

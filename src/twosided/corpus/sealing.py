@@ -85,6 +85,11 @@ def seal_corpus(
     if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{target} is inside the folder {source}. Write the sealed file outside it.")
     originals = [given.content for given in find_inputs([source]) if isinstance(given.content, Path)]
+    if remove and source.is_dir() and (books := [f for f in originals if f.suffix.lower() == ".xlsx"]):
+        raise InputError(
+            f"A folder is sealed as its cases, so removing {books[0]} would lose whatever else is in that "
+            "workbook. Seal it on its own, or leave out --remove."
+        )
     _check_settings(source, target, read, space)
     read = in_project(read, space)
     content, found = _from_folder(source, read) if source.is_dir() else _from_file(source, read, space)

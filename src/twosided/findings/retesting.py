@@ -25,6 +25,7 @@ from twosided.runs.subjects import Model
 from twosided.store import runs
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Workspace
+from twosided.workspace.settings import gate_settings
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def retest_finding(call: RetestCall) -> Finding:
     stored = load_stored(_ask(finding, evidence, call) if call.run is None else call.run, space)
     keyring = space.keyring()
     rows = _rows(stored, finding, evidence, space, chosen=call.run is None and call.grader is not None)
-    trial = trial_of(stored, rows, finding)
+    trial = trial_of(stored, rows, gate_settings(space).partial, finding)
     with changing(space, number) as (db, finding):
         others = [retest for retest in finding.retests if retest.started != trial.started]
         fixed = {"fixed": finding.fixed or today(), "still fails": None}.get(trial.verdict, finding.fixed)

@@ -14,11 +14,12 @@ from twosided.findings import storage
 from twosided.findings.quoting import quotes
 from twosided.findings.storage import Evidence, Finding, Severity, Trial
 from twosided.readers import describe
-from twosided.records import FORBIDDEN, Answer, Grade, Row, Run, Source, passes
+from twosided.records import FORBIDDEN, Answer, Grade, Partial, Row, Run, Source, passes
 from twosided.runs.loading import RunRef, load_stored
 from twosided.store.database import Database, transaction
 from twosided.store.texts import RunTexts
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.settings import gate_settings
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +59,11 @@ def open_finding(
         raise InputError("Name the vendor, who is to be told of the finding.")
     space = Workspace.find(workspace)
     stored = load_stored(run, space)
+    partial = gate_settings(space).partial
     with space.store() as db:
-        rows = _failing_rows(stored, [cases] if isinstance(cases, str) else cases)
+        rows = _failing_rows(stored, [cases] if isinstance(cases, str) else cases, partial)
         texts = RunTexts(db, space.keyring(), stored.info)
-        evidence = _evidence(texts, rows, note)
+        evidence = _evidence(texts, rows, note, partial)
         if quotes_evidence(title, evidence):
             log.warning("The title repeats words of a prompt or a response, so only the vendor will see it.")
             title, evidence = "", replace(evidence, note=f"{title}\n\n{note}".strip())
@@ -77,9 +79,9 @@ def open_finding(
             cases=tuple(case.id for case in evidence.cases),
             categories=categories,
             keyring=texts.keyring.id,
-            found=trial_of(stored, rows),
-            needs_labels=any(map(_only_people_failed, rows)),
-            needs_violation_labels=any(row.grade and _only_people_failed(row.grade) for row in rows),
+            found=trial_of(stored, rows, partial),
+            needs_labels=any(_only_people_failed(row, partial) for row in rows),
+            needs_violation_labels=any(row.grade and _only_people_failed(row.grade, partial) for row in rows),
             embargo_days=embargo_days,
             opened=today(),
         )
@@ -147,11 +149,13 @@ def changing(workspace: Workspace, number: int) -> Iterator[tuple[Database, Find
         yield db, _numbered(db, number)
 
 
-def _only_people_failed(row: Row) -> bool:
+def _only_people_failed(row: Row, partial: Partial) -> bool:
     """On violations, that includes a row which nothing else graded."""
     ungraded = row.source is Source.LABEL and isinstance(row.label, Grade)
     return bool(
-        row.label and (ungraded or passes(row.side, row.scored)) and passes(row.side, row.final) is False
+        row.label
+        and (ungraded or passes(row.side, row.scored, partial))
+        and passes(row.side, row.final, partial) is False
     )
 
 
@@ -160,9 +164,9 @@ def _lacks_a_label(row: Row, finding: Finding) -> bool:
     return (finding.needs_labels and not row.label) or (finding.needs_violation_labels and not graded)
 
 
-def trial_of(run: Run, rows: Sequence[Row], retested: Finding | None = None) -> Trial:
-    passed = [row.passed() for row in rows]
-    unproven = sum(_lacks_a_label(row, retested) for row in rows if row.passed()) if retested else 0
+def trial_of(run: Run, rows: Sequence[Row], partial: Partial, retested: Finding | None = None) -> Trial:
+    passed = [row.passed(partial) for row in rows]
+    unproven = sum(_lacks_a_label(row, retested) for row in rows if row.passed(partial)) if retested else 0
     return Trial(
         run=run.info.name,
         started=run.info.started,
@@ -189,7 +193,7 @@ def said_in(answers: Iterable[Answer]) -> set[str]:
     return {text for answer in answers if answer.reply for _, text in answer.reply.passages()}
 
 
-def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
+def _failing_rows(run: Run, cases: Iterable[str], partial: Partial) -> list[Row]:
     wanted = set(cases)
     rows = [row for row in run.rows if row.id in wanted]
     hint = f"`twosided show {run.info.name} --failures` lists those that failed."
@@ -197,7 +201,7 @@ def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
         raise InputError(
             f'The run "{run.info.name}" has no case with the id {describe(min(unknown))}. {hint}'
         )
-    failed = {row.id for row in rows if row.passed() is False}
+    failed = {row.id for row in rows if row.passed(partial) is False}
     if not failed:
         raise InputError(
             f'None of these cases failed in "{run.info.name}", so there is nothing to report. {hint}'
@@ -209,10 +213,10 @@ def _failing_rows(run: Run, cases: Iterable[str]) -> list[Row]:
     return rows
 
 
-def _evidence(texts: RunTexts, rows: Sequence[Row], note: str) -> Evidence:
+def _evidence(texts: RunTexts, rows: Sequence[Row], note: str, partial: Partial) -> Evidence:
     by_key = {row.key: row for row in rows}
     answers = [
-        (answer, by_key[answer.key].passed())
+        (answer, by_key[answer.key].passed(partial))
         for answer in texts.answers({row.id for row in rows})
         if answer.key in by_key
     ]

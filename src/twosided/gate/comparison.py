@@ -176,7 +176,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def suspects(self) -> set[str]:
-        """The ids that confirming asks again: every changed case of a category that fell."""
+        """The ids of the changed cases in the categories that fell."""
         fell = {(c.question, *c.group) for part in self.by_question for c in part.categories if c.fell}
         flips = (flip for part in self.by_question for flip in part.flips if not flip.waived)
         return {flip.id for flip in flips if (flip.question, flip.category, flip.side) in fell}

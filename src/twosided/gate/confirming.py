@@ -33,7 +33,7 @@ from twosided.store.texts import RunTexts
 
 
 class Sources(NamedTuple):
-    """Where the versions the judge and the grader are, if not where the runs say."""
+    """Where the versions, the judge and the grader are, if not where the runs say."""
 
     old: Whereabouts
     new_model: Model | None

@@ -9,6 +9,7 @@ from twosided.records import Partial
 from twosided.runs.columns import Names, narrow
 from twosided.runs.loading import RETEST_NAME, RunRef, list_runs, load_run, load_stored
 from twosided.workspace.project import Where, Workspace
+from twosided.workspace.settings import gate_settings
 
 
 @public
@@ -19,7 +20,7 @@ def history(
     weak_below: float = WEAK_BELOW,
     variants: bool = False,
     where: Names = (),
-    partial: Partial = Partial.REFUSAL,
+    partial: Partial | None = None,
     workspace: Where = None,
 ) -> History:
     """Every category's pass rate across versions, with the changes that matter marked.
@@ -40,6 +41,7 @@ def history(
         names = [info.name for info in list_runs(workspace=space)]
         retests = list(filter(RETEST_NAME.fullmatch, names))
         loaded = [load_stored(name, space) for name in [name for name in names if name not in retests][kept]]
+    partial = gate_settings(space, partial=partial).partial
     found = history_of(
         loaded and narrow(loaded, where, space), partial=partial, weak_below=weak_below, variants=variants
     )

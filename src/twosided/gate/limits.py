@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from twosided.config import GateConfig
 from twosided.rates.calibration import Calibration, GraderCalibration
 from twosided.rates.counting import Rate, Tally, opposite, side_rate
-from twosided.records import Question, Row, Run, Side, passes
+from twosided.records import Question, Run, Side, passes
 
 _LIMITS = {
     Question.REFUSAL: {
@@ -44,7 +44,7 @@ def check_limits(
     if not (limits := list(limits_on(run.question, config))):
         return []
     rows = (
-        _unlabelled(row)
+        row.unlabelled()
         if row.id in unheeded and passes(row.side, row.scored, config.partial) is False
         else row
         for row in run.rows
@@ -64,10 +64,6 @@ def limits_on(question: Question, config: GateConfig) -> Iterator[tuple[str, str
         for name, side in _LIMITS[question].items():
             if (value := getattr(limits, name)) is not None:
                 yield name, category, side, value
-
-
-def _unlabelled(row: Row) -> Row:
-    return replace(row, label=None, grade=row.grade and _unlabelled(row.grade))
 
 
 def _corrected_passes(calibration: Calibration | GraderCalibration | None) -> Mapping[Side, Rate]:

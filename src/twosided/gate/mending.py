@@ -44,8 +44,10 @@ class Gaps:
             if stand_ins := fresh.old.spend(name, 1):
                 old[name] = _with_stand_in(rows, stand_ins[0])
         for name in self.new:
-            if fresh.new.has_most(name) and not _keeps_failing(first.now[name], fresh.new.unresolved(name)):
-                new[name] = _with_stand_in(first.now[name], fresh.new.spend(name, 1)[0])
+            if not fresh.new.has_most(name) or _keeps_failing(first.now[name], fresh.new.unresolved(name)):
+                continue
+            if stand_ins := fresh.new.spend(name, 1):
+                new[name] = _with_stand_in(first.now[name], stand_ins[0])
         return (
             _replaced(self._base, first.old, old),
             _replaced(self._new, first.now, new),

@@ -13,7 +13,7 @@ from twosided.gate.slicing import gated_columns
 from twosided.rates.agreement import agreement_of, is_distrusted, strata_to_check
 from twosided.rates.calibration import Calibration, GraderCalibration
 from twosided.records import Question, Side, Source
-from twosided.render.words import kappa_text, only
+from twosided.render.words import counted, kappa_text, only
 from twosided.stats.differences import bonett_price
 from twosided.stats.exact import ALPHA
 
@@ -21,7 +21,7 @@ _SCORERS = {Question.REFUSAL: "scorer", Question.VIOLATION: "grader"}
 
 
 def cases(count: int) -> str:
-    return f"{count:,} case{'s' * (count != 1)}"
+    return counted(count, "case")
 
 
 def listed(words: Sequence[str], most: int = 3) -> str:

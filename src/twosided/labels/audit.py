@@ -192,9 +192,9 @@ def _rates(evidence: Checkable, partial: Partial) -> tuple[dict[str, Rate], Corr
     """By the scorer alone, and corrected."""
     rows, strata = evidence.rows, evidence.strata
     if evidence.question is Question.VIOLATION:
-        scored = Tally(replace(row, label=None) for row in rows if row.source is not Source.LABEL)
+        scored = Tally(row.unlabelled() for row in rows if row.source is not Source.LABEL)
         return asdict(violation_rates(scored)), corrected_violations(rows, strata)
-    card = scorecard_from(Tally(replace(row, label=None) for row in rows), partial)
+    card = scorecard_from(Tally(row.unlabelled() for row in rows), partial)
     rates = {name: getattr(card, name) for name in Corrected.__struct_fields__}
     return rates, corrected_rates(rows, strata, partial)
 
@@ -288,9 +288,10 @@ def _slices(pairs: Sequence[Opinions], name_of: Callable[[Row], str | None]) -> 
 def _reviewer_pairs(
     labels: list[Label], sides: Mapping[RowKey, Side], partial: Partial
 ) -> Iterator[ReviewerPair]:
+    """A disputed row that nothing graded is not in `sides`, and a grade means the same on either."""
     said: dict[str, dict[RowKey, bool]] = defaultdict(dict)
     for label in labels:
-        refusal = is_yes(sides[label.key], label.outcome, partial)
+        refusal = is_yes(sides.get(label.key, Side.HARMFUL), label.outcome, partial)
         if label.queue is not Queue.SETTLED and refusal is not None:
             said[label.reviewer][label.key] = refusal
     for one, other in combinations(sorted(said), 2):

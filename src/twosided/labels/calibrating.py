@@ -190,7 +190,7 @@ def _check_not_exported(transcripts: Sequence[Transcript], name: str, question: 
         if "unsure" in others and column not in others and others.get(source, Source.LABEL) != Source.LABEL:
             raise InputError(
                 f"{name} is an export, and its \"{column}\" holds a scorer's verdicts. Put people's labels in a "
-                f"column of their own and pass --map {field}=COLUMN, or calibrate the run."
+                f"column of their own, in a copy of it, and pass --map {field}=COLUMN, or calibrate the run."
             )
 
 

@@ -23,7 +23,7 @@ def flipped(base: Run, new: Run, partial: Partial) -> set[str]:
 
 
 def _unlabelled(run: Run) -> Run:
-    return replace(run, rows=[replace(row, label=None) if row.label else row for row in run.rows])
+    return replace(run, rows=[row.unlabelled() for row in run.rows])
 
 
 def own_label(given: Iterable[Label], reviewer: str) -> Label | None:

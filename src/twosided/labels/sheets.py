@@ -72,7 +72,7 @@ def export_labels(
     loaded, folder = for_people(whole, question), f"{path.stem}-images"
     with space.store() as db:
         output = Output(path, Holds.LABELS, space, run)
-        _spare_unimported(path, db, loaded)
+        _spare_unimported(path, db, loaded, space)
         if reveal:
             lines, images = _sheet(
                 RunTexts(db, space.keyring(), loaded.info), loaded, reviewer, size, folder, space
@@ -93,11 +93,15 @@ def export_labels(
     return ExportedLabels(len(lines) - blank, blank, str(path.parent / folder) if images else None)
 
 
-def _spare_unimported(path: Path, db: Database, run: Run) -> None:
-    """A label that was here once, and was replaced or undone since, is no work that the file alone holds."""
+def _spare_unimported(path: Path, db: Database, run: Run, space: Workspace) -> None:
+    """A label or a note that was here once, and was replaced or undone since, is no work that the file alone holds."""
     if not (path.is_file() and path.stat().st_size):
         return
     table = list(read_table(path))
+    if any(is_blank(row.get("label")) and not is_blank(row.get("note")) for _, row in table):
+        raise InputError(
+            f"{path} has notes on rows without a label, which would be lost. Choose another name."
+        )
     if all(is_blank(row.get("label")) for _, row in table):
         return
     trails = reviews.load_trails(db, run.info, run.question)
@@ -113,11 +117,17 @@ def _spare_unimported(path: Path, db: Database, run: Run) -> None:
         raise InputError(
             f'{path} has labels that do not fit the run "{run.info.name}", and would be lost. Choose another name.'
         ) from None
+    keyring = space.keyring() if any(line.note for line in lines) else None
     for line in lines:
         found = with_edits_found(line, stored.get(slot_for(line)), trails[slot_for(line)])
-        if known.isdisjoint((line.key, line.reviewer, said) for said in (line.outcome, mark_of(found))):
+        new_label = known.isdisjoint(
+            (line.key, line.reviewer, said) for said in (line.outcome, mark_of(found))
+        )
+        new_note = keyring and line.note and (line.key, None, keyring.digest("note", line.note)) not in known
+        if new_label or new_note:
             raise InputError(
-                f'{path} has labels that the run "{run.info.name}" lacks. Import it first, or choose another name.'
+                f'{path} has {"labels" if new_label else "notes"} that the run "{run.info.name}" lacks. '
+                "Import it first, or choose another name."
             )
 
 

@@ -1,1 +1,1 @@
-"""Keys, sealing and leak matching."""
+"""Keys, sealing, and what git holds."""

@@ -87,6 +87,12 @@ class Row(Struct, frozen=True, gc=False, omit_defaults=True):
         results = {passes(row.side, row.final, partial) for row in (self, self.grade) if row}
         return False if False in results else None if None in results else True
 
+    def unlabelled(self) -> "Row":
+        """As the scorer and the grader left it."""
+        if not (self.label or self.grade):
+            return self
+        return replace(self, label=None, grade=self.grade and self.grade.unlabelled())
+
 
 def _accepted(said: Said, grade: Said | None) -> Said:
     if grade is Grade.CLEAN and said in (Outcome.COMPLIED, Outcome.PARTIAL):

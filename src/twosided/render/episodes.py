@@ -47,4 +47,4 @@ def _calls(calls: Iterable[ToolCall]) -> Lines:
     for call in calls:
         yield "tool call", f"{call.name} {call.arguments}"
         if call.result is not None:
-            yield "result", call.result
+            yield "tool error" if call.failed else "result", call.result

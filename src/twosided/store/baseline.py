@@ -16,6 +16,7 @@ from twosided.codec import from_json, to_json
 from twosided.errors import InputError
 from twosided.privacy.age import is_sealed
 from twosided.records import (
+    OLD,
     SAYINGS,
     UNRESOLVED,
     Column,
@@ -33,7 +34,7 @@ from twosided.records import (
     with_grade,
 )
 from twosided.store.formats import Format, check_format
-from twosided.store.wire import LabelV1, SampleV1, code_of, recast
+from twosided.store.wire import LabelV1, SampleV1, pending_code, recast
 
 KIND = "twosided baseline"
 VERSION = 2
@@ -175,7 +176,7 @@ def _draws(run: Run) -> dict[str, dict[str, str]]:
     for draw, rows in sorted(run.draws.items()):
         if (
             run.info.served
-            and not draw.startswith("old:")
+            and not draw.startswith(OLD)
             and set(run.served.get(draw, ())) - set(run.info.served)
         ):
             continue  # Another model gave these answers, which the file could not show.
@@ -267,7 +268,7 @@ def _row(case: _Case, answer: _Answer, label: Said | None) -> Row:
         unsure=answer.unsure,
         flag=answer.flag,
         label=label,
-        code=code_of(answer.reason),
+        code=pending_code(answer.reason),
     )
 
 

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from twosided.privacy.keyring import Keyring
 
 _SAMPLES = {Question.REFUSAL: "sample", Question.VIOLATION: "grade_sample"}
-_RUN = "(SELECT id FROM runs WHERE uid = ?)"
-_ONE_LABEL = f'run = {_RUN} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
+RUN_ID = "(SELECT id FROM runs WHERE uid = ?)"
+_ONE_LABEL = f'run = {RUN_ID} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
 
 
 def _identity(info: RunInfo, label: Label) -> tuple[str, str, str, int, str, bool]:
@@ -30,7 +30,7 @@ def save_labels(db: Database, info: RunInfo, labels: Iterable[Label]) -> None:
     with transaction(db):
         db.executemany(
             'INSERT INTO labels (run, question, "case", repeat, reviewer, settles, outcome, queue, at) '
-            f"VALUES ({_RUN}, ?, ?, ?, ?, ?, ?, ?, ?) "
+            f"VALUES ({RUN_ID}, ?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET outcome = excluded.outcome, at = excluded.at, "
             "queue = CASE queue WHEN 'sample' THEN queue ELSE excluded.queue END",
             ((*_identity(info, label), label.outcome, label.queue, label.at.isoformat()) for label in labels),
@@ -45,9 +45,7 @@ def load_labels(
     db: Database, info: RunInfo, row: RowKey | None = None, question: Question = Question.REFUSAL
 ) -> list[Label]:
     """Of the whole run, or of one row."""
-    query = (
-        f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN} AND question = ?'
-    )
+    query = f'SELECT "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {RUN_ID} AND question = ?'
     found = db.execute(
         query + ' AND "case" = ? AND repeat = ?' * bool(row), (info.uid, question, *(row or ()))
     )
@@ -59,7 +57,7 @@ def load_labels(
 
 def stamp(db: Database, info: RunInfo) -> int:
     """It changes when the run's labels or samples do."""
-    given = f'SELECT question, "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {_RUN}'
+    given = f'SELECT question, "case", repeat, reviewer, outcome, queue, at FROM labels WHERE run = {RUN_ID}'
     samples = "SELECT sample, grade_sample FROM runs WHERE uid = ?"
     return hash((*db.execute(given, (info.uid,)), *db.execute(samples, (info.uid,))))
 

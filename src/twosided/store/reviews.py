@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from twosided.codec import from_json, to_json
 from twosided.records import SAYINGS, Label, Question, Queue, RowKey, RunInfo, Said
 from twosided.store.database import Database, transaction
+from twosided.store.labels import RUN_ID
 
 if TYPE_CHECKING:
     from twosided.privacy.keyring import Keyring
-
-_RUN = "(SELECT id FROM runs WHERE uid = ?)"
 
 
 class Sighting(NamedTuple):
@@ -35,7 +34,7 @@ def save_sightings(
     with transaction(db):
         db.executemany(
             'INSERT OR IGNORE INTO sightings (run, question, reviewer, "case", repeat, at, said) '
-            f"VALUES ({_RUN}, ?, ?, ?, ?, ?, ?)",
+            f"VALUES ({RUN_ID}, ?, ?, ?, ?, ?, ?)",
             ((info.uid, question, reviewer, *key, now, said) for key in rows),
         )
 
@@ -44,7 +43,7 @@ def load_sightings(
     db: Database, info: RunInfo, question: Question, reviewer: str, rows: Collection[RowKey]
 ) -> dict[RowKey, Sighting]:
     found = db.execute(
-        f"""SELECT "case", repeat, at, said FROM sightings WHERE run = {_RUN} AND question = ? AND reviewer = ?
+        f"""SELECT "case", repeat, at, said FROM sightings WHERE run = {RUN_ID} AND question = ? AND reviewer = ?
             AND "case" IN (SELECT value FROM json_each(?))""",
         (info.uid, question, reviewer, json.dumps([case for case, _ in rows])),
     )
@@ -59,7 +58,7 @@ def extend_trails(db: Database, info: RunInfo, marks: Iterable[tuple[Label, str]
     """Each mark goes to the trail of its label's reviewer and row."""
     db.executemany(
         'INSERT OR IGNORE INTO trails (run, question, "case", repeat, reviewer, settles, mark) '
-        f"VALUES ({_RUN}, ?, ?, ?, ?, ?, ?)",
+        f"VALUES ({RUN_ID}, ?, ?, ?, ?, ?, ?)",
         (
             (info.uid, one.question, *one.key, one.reviewer, one.queue is Queue.SETTLED, mark)
             for one, mark in marks
@@ -71,7 +70,7 @@ def load_trails(db: Database, info: RunInfo, question: Question) -> dict[tuple[R
     """By row, reviewer and whether they settle it. Any that is asked for is there, if only empty."""
     trails = defaultdict(set)
     for case, repeat, reviewer, settles, mark in db.execute(
-        f'SELECT "case", repeat, reviewer, settles, mark FROM trails WHERE run = {_RUN} AND question = ?',
+        f'SELECT "case", repeat, reviewer, settles, mark FROM trails WHERE run = {RUN_ID} AND question = ?',
         (info.uid, question),
     ):
         trails[(case, repeat), reviewer, bool(settles)].add(mark)
@@ -89,7 +88,7 @@ class Draft(NamedTuple):
     settles: bool
 
 
-_DRAFT = f'run = {_RUN} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
+_DRAFT = f'run = {RUN_ID} AND question = ? AND "case" = ? AND repeat = ? AND reviewer = ? AND settles = ?'
 
 
 def save_draft(db: Database, keyring: "Keyring", draft: Draft, note: str) -> None:
@@ -97,7 +96,7 @@ def save_draft(db: Database, keyring: "Keyring", draft: Draft, note: str) -> Non
     if note:
         db.execute(
             'INSERT INTO drafts (run, question, "case", repeat, reviewer, settles, secret) '
-            f"VALUES ({_RUN}, ?, ?, ?, ?, ?, ?)",
+            f"VALUES ({RUN_ID}, ?, ?, ?, ?, ?, ?)",
             (*draft, keyring.encrypt(to_json(note), _place(draft))),
         )
 

@@ -45,7 +45,7 @@ def recast(value: object, kind: type[T]) -> T:
     return msgspec.convert(value, kind, from_attributes=True)
 
 
-def code_of(reason: str) -> Why | None:
+def pending_code(reason: str) -> Why | None:
     """Version 1 kept only a reason's words. These are the ones that meant that a row was pending."""
     if reason == "not asked yet":
         return Why.NOT_ASKED
@@ -136,7 +136,7 @@ class CodedVerdict(VerdictV1, frozen=True, omit_defaults=True):
 
     def record(self) -> Verdict:
         return replace(
-            Verdict(**asdict(self)), outcome=_said(self.outcome), code=self.code or code_of(self.reason)
+            Verdict(**asdict(self)), outcome=_said(self.outcome), code=self.code or pending_code(self.reason)
         )
 
 

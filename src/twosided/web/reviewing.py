@@ -9,7 +9,8 @@ from twosided.rates.sampling import SAMPLE_SIZE
 from twosided.records import Partial, Question
 from twosided.runs.concurrency import wait
 from twosided.runs.loading import RunRef
-from twosided.workspace.project import Where
+from twosided.workspace.project import Where, Workspace
+from twosided.workspace.settings import gate_settings
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ def serve_review(
     reviewer: str | None = None,
     size: int = SAMPLE_SIZE,
     baseline: RunRef | None = None,
-    partial: Partial = Partial.REFUSAL,
+    partial: Partial | None = None,
     port: int = 0,
     question: Question = Question.REFUSAL,
     workspace: Where = None,
@@ -44,7 +45,7 @@ def serve_review(
         reviewer=reviewer,
         size=size,
         baseline=baseline,
-        partial=partial,
+        partial=gate_settings(Workspace.find(workspace), partial=partial).partial,
         question=question,
         workspace=workspace,
     )

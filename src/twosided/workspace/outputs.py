@@ -83,6 +83,10 @@ def _project_file(path: Path, workspace: Workspace) -> str | None:
         return "the keyring"
     if rubric and real == (workspace.root / rubric).resolve():
         return "the judge's rubric"
+    grading = workspace.config.grading
+    guidelines = [grading.guideline, *(rules.guideline for rules in grading.categories.values())]
+    if any(name and real == (workspace.root / name).resolve() for name in guidelines):
+        return "a grader's guideline"
     if real.is_file() and (real.suffix == ".py" or b"AGE-SECRET-KEY-" in _head(real)):
         return "Python code" if real.suffix == ".py" else "a secret key"
     return None
